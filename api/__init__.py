@@ -1,0 +1,1 @@
+"""LJST, Bi-LJST and TLCM: three models of opinion in text."""

@@ -1,0 +1,1 @@
+"""Inference on arrays. Nothing here shares probability code with the declarations."""

@@ -1,0 +1,1 @@
+"""Hand-written inference for LJST, Bi-LJST and their baselines."""

@@ -1,0 +1,98 @@
+"""A corpus and its priors, checked once so that compiled kernels can trust every index."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+Structure = Literal["ljst", "jst", "tsm"]
+
+MAX_CELLS = 2**15 - 1  # A cell's number is stored in 16 bits.
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What a sentiment-topic model conditions on.
+
+    A *unit* is what receives one topic and one sentiment: a token, or a biterm of two. A *cell*
+    is a pair (topic j, sentiment k), numbered ``j * n_sentiments + k``.
+
+    Attributes:
+        words: [unit, 1 or 2] word numbers, with the units of a document side by side.
+        doc_starts: [doc + 1] where each document's units start.
+        topic_prior: [topic] α.
+        sentiment_prior: [doc, sentiment] γ_d. Under "tsm" every row is the same.
+        word_prior: [sentiment, word] β.
+        structure: how a document chooses cells. "ljst": a topic, then a sentiment from the
+            document's shares for that topic. "jst": a sentiment, then a topic. "tsm": a topic,
+            then a sentiment from shares that all documents have in common.
+    """
+
+    words: Ints
+    doc_starts: Ints
+    topic_prior: Floats
+    sentiment_prior: Floats
+    word_prior: Floats
+    structure: Structure = "ljst"
+
+    def __post_init__(self) -> None:
+        for name, axes in (("topic_prior", 1), ("sentiment_prior", 2), ("word_prior", 2)):
+            prior = np.array(getattr(self, name), dtype=np.float64, order="C")
+            if prior.ndim != axes or not prior.shape[-1]:
+                raise ValueError(f"{name} must be a non-empty array with {axes} axes.")
+            if not (np.isfinite(prior) & (prior > 0)).all():
+                raise ValueError(f"{name} must be positive and finite.")
+            object.__setattr__(self, name, prior)
+        words, starts = np.asarray(self.words), np.asarray(self.doc_starts)
+        if words.dtype.kind not in "iu" or words.ndim != 2 or words.shape[1] not in (1, 2):
+            raise ValueError("words must be integers, one or two a row.")
+        if words.size and not 0 <= words.min() <= words.max() < self.n_words:
+            raise ValueError(f"Word numbers must lie between 0 and {self.n_words - 1}.")
+        if starts.dtype.kind not in "iu" or starts.shape != (self.n_docs + 1,):
+            raise ValueError("doc_starts must be integers, one more than there are documents.")
+        if starts[0] != 0 or starts[-1] != len(words) or (starts[1:] < starts[:-1]).any():
+            raise ValueError("doc_starts must rise from 0 to the number of units.")
+        if self.sentiment_prior.shape[1] != self.n_sentiments:
+            raise ValueError("sentiment_prior and word_prior differ in their sentiment levels.")
+        if self.n_cells > MAX_CELLS:
+            raise ValueError(f"Topics times sentiment levels must be at most {MAX_CELLS:,}.")
+        if self.structure not in ("ljst", "jst", "tsm"):
+            raise ValueError(f"structure must be 'ljst', 'jst' or 'tsm', not {self.structure!r}.")
+        if self.structure == "tsm" and (self.sentiment_prior != self.sentiment_prior[:1]).any():
+            raise ValueError("Under TSM all documents share one sentiment prior.")
+        object.__setattr__(self, "words", np.require(words, np.int32, "CW"))
+        object.__setattr__(self, "doc_starts", np.require(starts, np.int64, "CW"))
+
+    @property
+    def n_docs(self) -> int:
+        """D."""
+        return len(self.sentiment_prior)
+
+    @property
+    def n_topics(self) -> int:
+        """T."""
+        return len(self.topic_prior)
+
+    @property
+    def n_sentiments(self) -> int:
+        """S."""
+        return len(self.word_prior)
+
+    @property
+    def n_words(self) -> int:
+        """V."""
+        return self.word_prior.shape[1]
+
+    @property
+    def n_cells(self) -> int:
+        """T × S."""
+        return self.n_topics * self.n_sentiments
+
+    @cached_property
+    def docs(self) -> Ints:
+        """[unit] the document of each unit."""
+        return np.repeat(np.arange(self.n_docs, dtype=np.int32), np.diff(self.doc_starts))

@@ -1,0 +1,1 @@
+"""The same processes, declared in Pyro."""

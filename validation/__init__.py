@@ -1,0 +1,1 @@
+"""Checks of derivations, methods and predictions."""

@@ -1,0 +1,1 @@
+"""One model, one corpus, several inference methods."""

@@ -1,0 +1,1 @@
+"""Protocols that measure a model on held-out data."""

@@ -1,0 +1,1 @@
+"""The checks that our own inference must pass."""

@@ -1,0 +1,1 @@
+"""Exact answers derived from a declaration alone."""

@@ -1,0 +1,35 @@
+"""Threads inside one EM step.
+
+A step lasts milliseconds, less than joblib waits between looks at its workers, so its blocks go to
+a plain thread pool. Whole fits and chains go through joblib.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  Loads the BLAS that Numba calls, so that it can be limited.
+from threadpoolctl import threadpool_limits
+
+Result = TypeVar("Result")
+
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+
+
+@contextmanager
+def threads(n_threads: int) -> Iterator[None]:
+    """Within this context, EM uses so many threads and BLAS adds none of its own."""
+    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
+        token = _pool.set(pool if n_threads > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
+def each(work: Callable[[int], Result], n_tasks: int) -> Iterator[Result]:
+    """``work(0)``, ``work(1)`` and so on, in that order whichever finishes first."""
+    pool = _pool.get()
+    return (pool.map if pool and n_tasks > 1 else map)(work, range(n_tasks))

@@ -113,3 +113,11 @@ def rescale(counts: Floats, scale: Floats) -> None:
         row = counts[word]
         for cell in range(len(row)):
             row[cell] *= scale[cell]
+
+
+@_compiled
+def repeat_change(earlier: Floats, later: Floats, max_factor: float, out: Floats) -> None:
+    """Fill ``out`` with ``later`` times its ratio to ``earlier``, held within ``max_factor``."""
+    old, new, flat = earlier.ravel(), later.ravel(), out.ravel()
+    for i in range(len(flat)):
+        flat[i] = new[i] * min(max(new[i] / old[i], 1 / max_factor), max_factor)

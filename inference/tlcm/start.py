@@ -7,7 +7,7 @@ from scipy import sparse
 from opinionlab.inference.tlcm.pairs import count_matrix
 from opinionlab.inference.tlcm.problem import Floats, Grid, Ints, Params, Problem, Reviews
 
-# B of Eq. 18, for which the paper gives no value. At K=25 it makes A=0.3, as in its authors' scripts.
+# B of Eq. 18. The paper gives no value; at K=25 this one makes A=0.3, as in its authors' scripts.
 ODDS = 10.0
 LAPLACE = 1.0  # m of Eq. 19.
 SOM_STEPS = 1000  # Rows shown to a map. It only has to be roughly ordered: EM does the rest.

@@ -94,8 +94,8 @@ def _log_likelihoods(evidence: _Evidence) -> Floats:
 @_compiled
 def _fold_in(evidence: _Evidence, channel: Floats, prior: Floats, n_iter: int) -> Floats:
     classes = np.full((len(evidence.starts) - 1, len(prior)), 1 / len(prior))
-    for newcomer, own in enumerate(classes):
-        probs = _given_class(evidence, newcomer) @ channel.T
+    for newcomer in range(len(classes)):
+        own, probs = classes[newcomer], _given_class(evidence, newcomer) @ channel.T
         for _ in range(n_iter):
             counts, total, change = own * ((1 / (probs @ own)) @ probs), 0.0, 0.0
             for z in range(len(own)):

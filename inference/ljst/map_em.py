@@ -1,0 +1,45 @@
+"""EM for the posterior mode of θ, π and φ in the softmax basis: counts plus concentration.
+
+The ordinary mode does not exist for a concentration below 1. In this basis it always does.
+"""
+
+import numpy as np
+
+from opinionlab.inference.ljst import uncollapsed
+from opinionlab.inference.ljst.problem import Floats, Ints, Problem
+from opinionlab.inference.ljst.uncollapsed import Counts, Params
+
+State = dict[str, Floats]  # The fields of `Params`.
+
+samples = False
+
+# How much of the random start's counts is spread evenly. EM multiplies, so it would hardly ever
+# move a word into a cell where it starts with the prior alone.
+_BLUR = 0.5
+
+
+def init(problem: Problem, rng: np.random.Generator) -> State:
+    """Start from the blurred counts of random cells."""
+    counts = uncollapsed.count(problem, uncollapsed.start_cells(problem, rng))
+    blurred = ((1 - _BLUR) * n + _BLUR * n.mean(axis=1, keepdims=True) for n in counts)
+    return uncollapsed.means(problem, Counts(*blurred))._asdict()
+
+
+def step(problem: Problem, state: State, rng: np.random.Generator | None = None) -> State:
+    """One E-step and one M-step."""
+    counts, _ = uncollapsed.expected_counts(problem, Params(**state))
+    return uncollapsed.means(problem, counts)._asdict()
+
+
+def draw(problem: Problem, state: State, rng: np.random.Generator) -> Ints:
+    """[unit] cells drawn at the current parameters."""
+    return uncollapsed.draw_cells(problem, Params(**state), rng)
+
+
+def objective(problem: Problem, state: State) -> float:
+    """The log posterior in the softmax basis, up to a constant. No step lowers it."""
+    params = Params(**state)
+    counts, log_likelihood = uncollapsed.expected_counts(problem, params)
+    priors = uncollapsed.concentrations(problem, Counts(*map(np.zeros_like, counts)))
+    pairs = zip(priors, params, strict=True)
+    return log_likelihood + sum(float((prior * np.log(value)).sum()) for prior, value in pairs)

@@ -1,0 +1,75 @@
+"""What the NUTS and SVI drivers share: compiled steps on states made of NumPy arrays."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from threading import Lock
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from opinionlab.inference import simplex
+from opinionlab.inference.enumerated import Enumerated
+from opinionlab.inference.simplex import Params
+
+State = list[NDArray]
+
+# NumPyro keeps one stack of handlers for all threads, so only one may run a program at a time.
+_TRACING = Lock()
+
+
+class JaxKernel(ABC):
+    """One step at a time of a NumPyro algorithm, in float64, compiled once for all chains.
+
+    A state is a list of NumPy arrays, so it can be saved and sent to another process. Stepping
+    runs no Python of the program, so chains can share a kernel across threads.
+    """
+
+    def __init__(self, program: Callable[[], Any]) -> None:
+        with _TRACING, jax.enable_x64():
+            self.model = Enumerated(program)
+            self._check()
+            self._log_density = jax.jit(self.model.log_density)  # Traced once, used often.
+            key = np.zeros(2, np.uint32)
+            begin = jax.jit(self._begin).lower(self.model.concentrations, key)
+            leaves, self._layout = jax.tree.flatten(begin.out_info)
+            advance = jax.jit(lambda state: jax.tree.leaves(self._advance(self._unpack(state))))
+            read = jax.jit(lambda state: self.model.params(self._position(self._unpack(state))))
+            self._init, self._step, self._read = (
+                lowered.compile() for lowered in (begin, advance.lower(leaves), read.lower(leaves))
+            )
+
+    def init(self, rng: np.random.Generator, near: Params | None = None) -> State:
+        """Start near the given values of the sites, or else near the middle of every simplex."""
+        free = simplex.start(self.model.concentrations, rng, near)
+        key = rng.integers(2**32, size=2, dtype=np.uint32)
+        return jax.tree.leaves(_call(self._init, free, key))
+
+    def step(self, state: State) -> State:
+        """Return the next state."""
+        return _call(self._step, list(state))
+
+    def params(self, state: State) -> dict[str, NDArray]:
+        """Return the state's draw of each Dirichlet site."""
+        return _call(self._read, list(state))
+
+    def _unpack(self, state: State) -> Any:
+        return jax.tree.unflatten(self._layout, state)
+
+    def _check(self) -> None:  # noqa: B027
+        """Refuse a model that the algorithm cannot handle."""
+
+    @abstractmethod
+    def _begin(self, free: Params, key: Any) -> Any: ...
+
+    @abstractmethod
+    def _advance(self, state: Any) -> Any: ...
+
+    @abstractmethod
+    def _position(self, state: Any) -> Params: ...
+
+
+def _call(compiled: Callable, *arguments: Any) -> Any:
+    with jax.enable_x64():
+        return jax.tree.map(np.asarray, compiled(*arguments))

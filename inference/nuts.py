@@ -1,0 +1,89 @@
+"""NUTS on any Dirichlet-categorical NumPyro program, right at small concentrations too.
+
+The discrete latents are summed out, and the Dirichlet sites move in the coordinates of ``simplex``.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+from numpyro.infer.hmc import hmc
+
+from opinionlab.inference.jax_kernel import JaxKernel, State
+from opinionlab.inference.simplex import Params
+
+# Agreement with exact posteriors is tested down to here; below, chains stay in one corner.
+MIN_CONCENTRATION = 1e-3
+TARGET_ACCEPTANCE = 0.9
+
+
+class Draws(NamedTuple):
+    """Draws after warm-up; every array starts with the axes [chain, draw]."""
+
+    params: dict[str, NDArray]
+    log_likelihood: NDArray
+    diverging: NDArray
+
+
+class Nuts(JaxKernel):
+    """A step is one transition; the first ``n_warmup`` also tune the step size and the metric."""
+
+    def __init__(self, program: Callable[[], Any], n_warmup: int) -> None:
+        self._n_warmup = n_warmup
+        super().__init__(program)
+
+    def diverged(self, state: State) -> bool:
+        """Whether the last transition diverged."""
+        return bool(self._unpack(state).diverging)
+
+    def _check(self) -> None:
+        smallest = min(prior.min() for prior in self.model.concentrations.values())
+        if not smallest >= MIN_CONCENTRATION:
+            raise ValueError(
+                f"NUTS cannot cross the range of scales of a concentration of {smallest:g}; "
+                f"raise it to {MIN_CONCENTRATION:g} or use a Gibbs sampler."
+            )
+
+    def _start_kernel(self, free: Params, key: Any) -> tuple[Any, Callable]:
+        """NumPyro's transition exists only after its start has been called."""
+        begin, advance = hmc(lambda position: -self._log_density(position))
+        state = begin(free, self._n_warmup, target_accept_prob=TARGET_ACCEPTANCE, rng_key=key)
+        return state, advance
+
+    def _begin(self, free: Params, key: Any) -> Any:
+        return self._start_kernel(free, key)[0]
+
+    def _advance(self, state: Any) -> Any:
+        return self._start_kernel(state.z, state.rng_key)[1](state)  # XLA drops the unused start.
+
+    def _position(self, state: Any) -> Params:
+        return state.z
+
+
+def sample_nuts(
+    program: Callable[[], Any],
+    *,
+    n_chains: int = 4,
+    n_draws: int = 1000,
+    n_warmup: int = 500,
+    seed: int = 0,
+) -> Draws:
+    """Draw the Dirichlet sites of a program that needs no arguments from their posterior."""
+    if min(n_chains, n_draws, n_warmup) < 1:
+        raise ValueError("n_chains, n_draws and n_warmup must each be at least 1.")
+    nuts = Nuts(program, n_warmup)
+    kept, diverging = [], []
+    for rng in np.random.default_rng(seed).spawn(n_chains):
+        state = nuts.init(rng)
+        for iteration in range(n_warmup + n_draws):
+            state = nuts.step(state)
+            if iteration >= n_warmup:
+                kept.append(nuts.params(state))
+                diverging.append(nuts.diverged(state))
+    params = {name: np.stack([draw[name] for draw in kept]) for name in kept[0]}
+    with jax.enable_x64():
+        log_likelihood = np.asarray(jax.lax.map(nuts.model.log_likelihood, params))
+    draws = Draws(params, log_likelihood, np.array(diverging))
+    return jax.tree.map(lambda array: array.reshape(n_chains, n_draws, *array.shape[1:]), draws)

@@ -1,0 +1,125 @@
+"""The variational inference of ``svi``, on a Pyro program.
+
+The guide's parameters live in the state and its noise comes from the state's seed, so Pyro's
+parameter store and torch's generator are left as they were.
+"""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opinionlab.inference import simplex
+from opinionlab.inference.svi_settings import ADAM_BETAS, START_LOG_SCALE, learning_rate
+
+try:
+    import pyro
+    import torch
+    from pyro import distributions, poutine
+    from pyro.infer import TraceEnum_ELBO, config_enumerate
+    from pyro.poutine.messenger import Messenger
+    from pyro.poutine.util import prune_subsample_sites
+except ImportError as error:
+    raise ImportError("SVI through Pyro needs: pip install 'opinionlab[torch]'.") from error
+
+# The seed and the number of steps, then for each site [3, 2, ...]: the guide's means and log
+# scales, and Adam's two running averages of their gradients.
+State = list[NDArray]
+
+# Pyro keeps one stack of handlers for all threads, so only one may run a program at a time.
+_RUNNING = Lock()
+
+
+class PyroSvi:
+    """A step is one Adam update on the whole corpus; ``params`` is a draw from the guide."""
+
+    def __init__(self, program: Callable[[], Any]) -> None:
+        self._program = program
+        with _RUNNING, torch.random.fork_rng(devices=[]):
+            trace = prune_subsample_sites(poutine.trace(program).get_trace())
+        sites = {name: site for name, site in trace.nodes.items() if site["type"] == "sample"}
+        self._concentrations = {
+            name: site["fn"].concentration
+            for name, site in sites.items()
+            if isinstance(site["fn"], distributions.Dirichlet)
+        }
+        if not self._concentrations:
+            raise ValueError("The program has no Dirichlet site to infer.")
+        depths = [-plate.dim for site in sites.values() for plate in site["cond_indep_stack"]]
+        self._elbo = TraceEnum_ELBO(max_plate_nesting=max(depths, default=0))
+
+    def init(self, rng: np.random.Generator, near: simplex.Params | None = None) -> State:
+        """Start near the given values of the sites, or else near the middle of every simplex."""
+        state = [np.array([rng.integers(2**63), 0])]
+        for free in simplex.start(self._concentrations, rng, near).values():
+            site = np.zeros((3, 2, *free.shape))
+            site[0, 0], site[0, 1] = free, START_LOG_SCALE
+            state.append(site)
+        return state
+
+    def step(self, state: State) -> State:
+        """Return the next state."""
+        seed, n_steps = map(int, state[0])
+        sites = [torch.tensor(site) for site in state[1:]]
+        guides = [site[0].clone().requires_grad_() for site in sites]
+        with _RUNNING, torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed + n_steps)
+            self._elbo.differentiable_loss(self._model, self._guide, guides).backward()
+        adam = torch.optim.Adam(guides, learning_rate(n_steps), ADAM_BETAS)
+        for guide, site in zip(guides, sites, strict=True):
+            step = torch.tensor(float(n_steps))
+            adam.state[guide] = {"step": step, "exp_avg": site[1], "exp_avg_sq": site[2]}
+        adam.step()
+        for guide, site in zip(guides, sites, strict=True):
+            site[0] = guide.detach()
+        return [np.array([seed, n_steps + 1]), *(site.numpy() for site in sites)]
+
+    def params(self, state: State) -> dict[str, NDArray]:
+        """Return a draw of each Dirichlet site."""
+        rng = np.random.default_rng(state[0])
+        draws = (rng.normal(site[0, 0], np.exp(site[0, 1])) for site in state[1:])
+        return {
+            name: simplex.probabilities(free, np)
+            for name, free in zip(self._concentrations, draws, strict=True)
+        }
+
+    def _model(self, guides: list) -> None:
+        params = {}
+        for name, prior in self._concentrations.items():
+            flat = distributions.Normal(torch.zeros_like(prior), 1).to_event().mask(False)
+            free = pyro.sample(f"{name}_free", flat)
+            pyro.factor(f"{name}_prior", simplex.log_prior(free, prior, torch))
+            params[name] = simplex.probabilities(free, torch)
+        with _LookUp():
+            config_enumerate(poutine.block(poutine.condition(self._program, params), hide=params))()
+
+    def _guide(self, guides: list) -> None:
+        for name, (mean, log_scale) in zip(self._concentrations, guides, strict=True):
+            pyro.sample(f"{name}_free", distributions.Normal(mean, log_scale.exp()).to_event())
+
+
+class _Table(distributions.TorchDistribution):
+    """A categorical law that clamps nothing and needs no array of tokens by words."""
+
+    arg_constraints: dict = {}  # noqa: RUF012
+
+    def __init__(self, law: Any) -> None:
+        self._probs = law.probs[
+            tuple(slice(None) if stride else slice(1) for stride in law.probs.stride())
+        ]
+        super().__init__(law.batch_shape, validate_args=False)
+
+    def log_prob(self, value: Any) -> Any:
+        table = self._probs.log()
+        rows = torch.arange(table[..., 0].numel()).reshape(table.shape[:-1])
+        return table.reshape(-1)[rows * table.shape[-1] + value]
+
+
+class _LookUp(Messenger):
+    """Scores observed categorical sites with ``_Table``."""
+
+    def _pyro_sample(self, msg: Any) -> None:
+        if msg["is_observed"] and isinstance(msg["fn"], distributions.Categorical):
+            msg["fn"] = _Table(msg["fn"])

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
@@ -96,3 +97,20 @@ class Problem:
     def docs(self) -> Ints:
         """[unit] the document of each unit."""
         return np.repeat(np.arange(self.n_docs, dtype=np.int32), np.diff(self.doc_starts))
+
+    @cached_property
+    def by_word(self) -> tuple[Ints, Ints]:
+        """The units that hold each word, word after word, and where each word's run starts."""
+        n_units, width = self.words.shape
+        entries = np.ones(self.words.size, bool), self.words.ravel(), np.arange(n_units + 1) * width
+        columns = sparse.csr_array(entries, shape=(n_units, self.n_words)).tocsc()
+        return columns.indices.astype(np.uint32), columns.indptr.astype(np.uint64)
+
+    def checked_cells(self, cells: Ints) -> NDArray[np.uint16]:
+        """[unit] these cells, once it is certain that they fit this problem."""
+        cells = np.asarray(cells)
+        if cells.dtype.kind not in "iu" or cells.shape != (len(self.words),):
+            raise ValueError(f"Cells must be {len(self.words)} integers, one for each unit.")
+        if cells.size and not 0 <= cells.min() <= cells.max() < self.n_cells:
+            raise ValueError(f"Cells must lie between 0 and {self.n_cells - 1}.")
+        return np.require(cells, np.uint16, "CW")

@@ -1,0 +1,120 @@
+"""Collapsed Gibbs sampling for LJST (Eq. 23), Bi-LJST and the three baselines.
+
+With unit i taken out of every count, its cell (j, k) has the weight
+
+    (N_dj + α_j) · (N_djk + γ_dk) / (N_dj + Σγ_d) · word factor,
+
+where the word factor of a token w is (N_jkw + β) / (N_jk + Vβ), and that of a biterm (p, q) is
+
+    (N_jkp + β)(N_jkq + β + [p = q]) / ((N_jk + Vβ)(N_jk + Vβ + 1)).
+
+The paper's Eq. 25 lacks both the [p = q] and the + 1, and is not the exact conditional.
+"""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opinionlab.inference.ljst import gibbs_dense, gibbs_sparse
+from opinionlab.inference.ljst.problem import Floats, Ints, Problem
+from opinionlab.inference.ljst.tree import Tree, as_tree
+
+_NO_READOUT = np.empty(0)
+_BLOCK = 1 << 15  # Units a kernel call, so that their uniform numbers stay in the cache.
+
+
+class State(NamedTuple):
+    """A node for each unit, with the counts that follow from it in the kernel's layout."""
+
+    problem: Problem
+    tree: Tree
+    nodes: NDArray[np.uint16]
+    tables: Any
+
+
+@dataclass(frozen=True)
+class CollapsedGibbs:
+    """A fixed-order sweep in which each draw is a function of the counts and one uniform number.
+
+    Attributes:
+        kernel: "dense" weighs all cells at once in vector registers, which hold up to 32 of them.
+            "sparse" visits only the cells that a word occupies. "auto" takes the first that fits.
+    """
+
+    kernel: Literal["auto", "dense", "sparse"] = "auto"
+
+    def init(self, problem: Problem, rng: np.random.Generator) -> State:
+        """Start from uniform topics, and sentiments that follow the label and the lexicon."""
+        n_units = len(problem.words)
+        cells = rng.integers(problem.n_topics, size=n_units, dtype=np.uint16) * problem.n_sentiments
+        for first in range(0, n_units, _BLOCK):
+            block = slice(first, first + _BLOCK)
+            weights = problem.sentiment_prior[problem.docs[block]].T
+            for words in problem.words[block].T:
+                weights = weights * problem.word_prior[:, words]
+            cumulative = weights.cumsum(axis=0)
+            points = rng.random(weights.shape[1]) * cumulative[-1]
+            cells[block] += (cumulative[:-1] <= points).sum(axis=0, dtype=np.uint16)
+        return self.restore(problem, {"cells": cells})
+
+    def step(self, problem: Problem, state: State, rng: np.random.Generator) -> State:
+        """Resample every unit once, in order and in place."""
+        state = self._current(problem, state)
+        for first in range(0, len(state.nodes), _BLOCK):
+            uniforms = rng.random(min(_BLOCK, len(state.nodes) - first))
+            self._run(state, first, uniforms, _NO_READOUT)
+        return state
+
+    def draw(self, problem: Problem, state: State, rng: np.random.Generator) -> Ints:
+        """[unit] the cells as they stand."""
+        return self.export(state)["cells"]
+
+    def export(self, state: State) -> dict[str, Ints]:
+        """All that a state is made from."""
+        return {"cells": state.tree.cell.take(state.nodes)}
+
+    def restore(self, problem: Problem, arrays: dict[str, Ints]) -> State:
+        """The state in which the units have these cells."""
+        tree = as_tree(problem)
+        nodes = tree.node.take(problem.checked_cells(arrays["cells"]))
+        return State(problem, tree, nodes, self._kernel(problem).build(problem, tree, nodes))
+
+    def resample(self, problem: Problem, state: State, unit: int, uniform: float) -> State:
+        """Resample one unit in place, as `step` would with this uniform number."""
+        if not 0 <= uniform < 1:
+            raise ValueError(f"A uniform number lies in [0, 1), and {uniform} does not.")
+        state = self._current(problem, state)
+        self._run(state, unit, np.array([uniform], dtype=np.float64), _NO_READOUT)
+        return state
+
+    def weights(self, problem: Problem, state: State, unit: int) -> Floats:
+        """[topic, sentiment] the unnormalised weights from which the kernel draws this unit."""
+        state, readout = self._current(problem, state), np.zeros(problem.n_cells)
+        self._run(state, unit, np.zeros(1), readout)
+        return readout[state.tree.node].reshape(problem.n_topics, problem.n_sentiments)
+
+    def _kernel(self, problem: Problem) -> ModuleType:
+        fits = problem.n_cells <= gibbs_dense.LANES
+        if self.kernel == "dense" and not fits:
+            raise ValueError(f"The dense kernel takes at most {gibbs_dense.LANES} cells.")
+        return gibbs_dense if fits and self.kernel != "sparse" else gibbs_sparse
+
+    def _current(self, problem: Problem, state: State) -> State:
+        return state if state.problem is problem else self.restore(problem, self.export(state))
+
+    def _run(self, state: State, first: int, uniforms: Floats, readout: Floats) -> None:
+        """Resample a unit for each uniform number; or, given room for them, only read weights."""
+        if not 0 <= first < len(state.nodes):
+            raise ValueError(f"There is no unit {first}.")
+        self._kernel(state.problem).sweep(
+            state.tree,
+            state.tables,
+            state.nodes,
+            np.uint64(state.problem.docs[first]),
+            np.uint64(first),
+            uniforms,
+            readout,
+        )

@@ -36,7 +36,7 @@ _FINDINGS = {
         "settled in different modes, which is usual on real text. Quote no posterior interval "
         "for these; run more sweeps, and if R-hat stays, give the range across chains."
     ),
-    "drifting": "The chain is still drifting in {names} (R-hat up to {r_hat:.2f}): run more sweeps.",
+    "drifting": "The chain is drifting in {names} (R-hat up to {r_hat:.2f}): run more sweeps.",
     "few effective draws": (
         "There are few effective draws of {names} (down to {ess:.0f}), so their means are rough: "
         "run more sweeps."
@@ -95,6 +95,7 @@ def verdict(
     *,
     predictions: ArrayLike | None = None,
     stability: ArrayLike | None = None,
+    n_divergent: int = 0,
 ) -> str:
     """Say in plain words which results can be relied on, and what to do about the rest.
 
@@ -102,8 +103,14 @@ def verdict(
         table: from ``diagnose``, or None for a method that makes no draws.
         predictions: [chain, row] what each chain predicts by itself.
         stability: [topic] from ``Alignment.stability``.
+        n_divergent: how many of NUTS' transitions after warm-up diverged.
     """
     sentences = []
+    if n_divergent:
+        sentences.append(
+            f"NUTS diverged in {n_divergent} of its transitions, so all that follows may be "
+            "biased: lengthen the warm-up, or check it against a Gibbs sampler."
+        )
     if predictions is not None:
         sentences.append(_judge_predictions(np.asarray(predictions, dtype=float)))
     if stability is not None:
@@ -111,6 +118,12 @@ def verdict(
     if table is not None:
         sentences.extend(_judge_draws(table))
     return " ".join(filter(None, sentences))
+
+
+def scalar_names(trace: Any) -> list[str]:
+    """Names such as "share[high]" for the scalars of a DataArray [chain, draw, ...]."""
+    labels = product(*(trace[axis].values for axis in trace.dims[2:]))
+    return [f"{trace.name}[{', '.join(map(str, at))}]" if at else trace.name for at in labels]
 
 
 def _dataset(arrays: Traces, draws: slice, dims: Dims, coords: Coords) -> Any:
@@ -131,8 +144,7 @@ def _dataset(arrays: Traces, draws: slice, dims: Dims, coords: Coords) -> Any:
 
 
 def _diagnose_quantity(trace: Any) -> pd.DataFrame:
-    labels = product(*(trace[axis].values for axis in trace.dims[2:]))
-    names = [f"{trace.name}[{', '.join(map(str, at))}]" if at else trace.name for at in labels]
+    names = scalar_names(trace)
     draws = trace.values.astype(float).reshape(*trace.shape[:2], len(names))
     columns = ["mean", "sd", "mcse", "ess_bulk", "ess_tail", "r_hat"]
     table = pd.DataFrame(np.nan, index=names, columns=columns)

@@ -5,11 +5,11 @@ import numpy as np
 from opinionlab.corpus.vocabulary import Documents, ranges, starts_of
 
 
-def count_biterms(documents: Documents, window: int | None) -> int:
-    """How many biterms `biterms` would make, found without making them."""
+def count_biterms(documents: Documents, window: int | None) -> np.ndarray:
+    """[doc] how many biterms `biterms` would make, found without making them."""
     lengths = documents.lengths
     reach = _reach(lengths, window)
-    return int((reach * lengths - reach * (reach + 1) // 2).sum() + (lengths == 1).sum())
+    return reach * lengths - reach * (reach + 1) // 2 + (lengths == 1)
 
 
 def biterms(documents: Documents, window: int | None) -> Documents:

@@ -1,4 +1,4 @@
-"""Seeded splits and folds that keep related rows on one side."""
+"""Seeded splits that keep related rows on one side."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,15 +9,20 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from opinionlab.corpus.tokens import tokenize
+
 Rows = NDArray[np.intp]
 
 
-def related_rows(texts: Iterable[Any] | None = None, groups: Any = None) -> Rows:
+def related_rows(
+    texts: Iterable[Any] | None = None, groups: Any = None, *, overlap: int | None = None
+) -> Rows:
     """Give one number to rows that share a text or a group, directly or through other rows.
 
     Args:
         texts: strings or token lists. Letter case, spacing and punctuation are ignored.
         groups: one column, or a DataFrame whose columns together name a row's group.
+        overlap: also relate texts that share a run of so many words.
 
     An empty text or a missing group ties a row to no other.
     """
@@ -33,6 +38,8 @@ def related_rows(texts: Iterable[Any] | None = None, groups: Any = None) -> Rows
         rows = np.flatnonzero(key >= 0)
         _, first, which = np.unique(key[rows], return_index=True, return_inverse=True)
         links += sparse.csr_array((np.ones(len(rows)), (rows, rows[first][which])), links.shape)
+    if overlap is not None and texts is not None:
+        links += _shared_runs(texts, overlap)
     return connected_components(links, directed=False)[1].astype(np.intp)
 
 
@@ -63,13 +70,27 @@ def split_rows(
     return [np.flatnonzero(part == number) for number in range(len(wanted))]
 
 
-def fold_rows(related: int | ArrayLike, n_folds: int = 5, seed: Any = 0) -> list[tuple[Rows, Rows]]:
-    """Return (training rows, test rows) for each fold. Every row is tested once."""
-    if n_folds < 2:
-        raise ValueError("Cross-validation needs at least 2 folds.")
-    folds = split_rows(related, [1 / n_folds] * n_folds, seed)
-    every_row = np.arange(sum(map(len, folds)))
-    return [(np.delete(every_row, fold), fold) for fold in folds]
+def all_but_one(users: Any, min_reviews: int = 10, seed: Any = 0) -> tuple[Rows, Rows]:
+    """Return training rows, and one test row of each user who has `min_reviews` or more."""
+    numbers = pd.factorize(pd.Series(users))[0]
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(numbers >= 0))
+    _, first, counts = np.unique(numbers[order], return_index=True, return_counts=True)
+    test = np.sort(order[first[counts >= min_reviews]])
+    return np.delete(np.arange(len(numbers)), test), test
+
+
+def _shared_runs(texts: Iterable[Any], length: int) -> sparse.csr_array:
+    """[row, row] links from each row to the first that holds one of its runs of words."""
+    if length < 1:
+        raise ValueError("overlap must be at least 1 word.")
+    _, words, starts = tokenize(texts)
+    rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    firsts = np.flatnonzero(np.arange(len(words)) + length <= starts[rows + 1])
+    runs = np.zeros(len(firsts), np.int64)
+    for offset in range(length * bool(len(firsts))):
+        runs = pd.factorize(runs * (int(words.max()) + 1) + words[firsts + offset])[0]
+    rows, first = rows[firsts], np.unique(runs, return_index=True)[1]
+    return sparse.csr_array((np.ones(len(rows)), (rows, rows[first][runs])), (len(starts) - 1,) * 2)
 
 
 def _text_keys(texts: Iterable[Any]) -> Rows:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from opinionlab.inference.ljst.joint import log_joint
 from opinionlab.inference.ljst.method import Method
 from opinionlab.inference.ljst.priors import minka_topic_prior, minka_word_scale
-from opinionlab.inference.ljst.problem import Ints, Problem
+from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 
 _STRETCH_SECONDS = 0.5  # About how long `advance` runs before it returns.
 
@@ -43,6 +43,7 @@ class Chain:
     last_cells: Ints | None = None  # [unit] the latest draw
     log_joints: list[float] = field(default_factory=list)  # [draw]
     cell_counts: list[Ints] = field(default_factory=list)  # [draw][cell]
+    n_divergent: int = 0  # After warm-up, for a method that has `diverged`.
 
 
 @dataclass
@@ -68,6 +69,18 @@ class Run:
     def n_kept(self) -> int:
         """The draws that each chain has kept."""
         return max(self.n_done - self.schedule.n_warmup, 0) // self.schedule.thin
+
+    def word_probs(self, chain: int) -> Floats:
+        """[topic, sentiment, word] φ from one chain's mean counts."""
+        problem = self.problem
+        counts = self.chains[chain].word_counts.sum(axis=0) / self.n_kept
+        counts = counts.T.reshape(problem.n_topics, problem.n_sentiments, -1) + problem.word_prior
+        return counts / counts.sum(axis=2, keepdims=True)
+
+    def cell_counts(self, chain: int) -> Floats:
+        """[topic, sentiment] one chain's mean number of units in each cell."""
+        kept = self.chains[chain].cell_counts[-self.n_kept :]
+        return np.mean(kept, axis=0).reshape(self.problem.n_topics, -1)
 
     def advance(self, n_sweeps: int, parallel: Parallel) -> None:
         """Take all chains a short stretch towards `n_sweeps`. Its length changes no result."""
@@ -133,6 +146,8 @@ def _run(
         chain.state = method.init(problem, chain.rng)
     for sweep in sweeps:
         chain.state = method.step(problem, chain.state, chain.rng)
+        if sweep > schedule.n_warmup and hasattr(method, "diverged"):
+            chain.n_divergent += method.diverged(problem, chain.state)
         if (sweep - schedule.n_warmup) % schedule.thin:
             continue
         cells = chain.last_cells = problem.checked_cells(

@@ -48,17 +48,8 @@ class CollapsedGibbs:
 
     def init(self, problem: Problem, rng: np.random.Generator) -> State:
         """Start from uniform topics, and sentiments that follow the label and the lexicon."""
-        n_units = len(problem.words)
-        cells = rng.integers(problem.n_topics, size=n_units, dtype=np.uint16) * problem.n_sentiments
-        for first in range(0, n_units, _BLOCK):
-            block = slice(first, first + _BLOCK)
-            weights = problem.sentiment_prior[problem.docs[block]].T
-            for words in problem.words[block].T:
-                weights = weights * problem.word_prior[:, words]
-            cumulative = weights.cumsum(axis=0)
-            points = rng.random(weights.shape[1]) * cumulative[-1]
-            cells[block] += (cumulative[:-1] <= points).sum(axis=0, dtype=np.uint16)
-        return self.restore(problem, {"cells": cells})
+        topics = rng.integers(problem.n_topics, size=len(problem.words), dtype=np.uint16)
+        return self.restore(problem, {"cells": with_sentiments(problem, topics, rng)})
 
     def step(self, problem: Problem, state: State, rng: np.random.Generator) -> State:
         """Resample every unit once, in order and in place."""
@@ -118,3 +109,19 @@ class CollapsedGibbs:
             uniforms,
             readout,
         )
+
+
+def with_sentiments(problem: Problem, topics: Ints, rng: np.random.Generator) -> Ints:
+    """[unit] cells in these topics, at sentiments drawn from the label's and the words' priors."""
+    cells = topics.astype(np.uint16) * np.uint16(problem.n_sentiments)
+    by_level = np.ascontiguousarray(problem.sentiment_prior.T)
+    for first in range(0, len(cells) * (problem.n_sentiments > 1), _BLOCK):
+        block = slice(first, first + _BLOCK)
+        weights = by_level.take(problem.docs[block], axis=1)
+        for words in problem.words[block].T:
+            weights *= problem.word_prior.take(words, axis=1)
+        points = rng.random(weights.shape[1]) * weights.sum(axis=0)
+        for level_weights in weights[:-1]:
+            points -= level_weights
+            cells[block] += points >= 0
+    return cells

@@ -74,6 +74,19 @@ def means(problem: Problem, counts: Counts) -> Params:
     return Params(*(c / c.sum(axis=-1, keepdims=True) for c in concentrations(problem, counts)))
 
 
+def draw_params(problem: Problem, counts: Counts, rng: np.random.Generator) -> Params:
+    """A draw of the parameters, given the counts."""
+
+    def dirichlet(concentration: Floats) -> Floats:
+        # Gamma(a) = Gamma(a + 1) · U^(1/a), in logs, since a whole row can underflow at small a.
+        logs = np.log(rng.standard_gamma(concentration + 1))
+        logs -= rng.standard_exponential(concentration.shape) / concentration
+        weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
+        return weights / weights.sum(axis=-1, keepdims=True)
+
+    return Params(*map(dirichlet, concentrations(problem, counts)))
+
+
 def cell_shares(problem: Problem, params: Params) -> Floats:
     """[doc, topic, sentiment] the probability that a unit of each document takes each cell."""
     if problem.structure == "jst":

@@ -14,6 +14,8 @@ from opinionlab.inference.tlcm import em, em_kernel
 from opinionlab.inference.tlcm.problem import Params, Problem, normalise, word_major
 from opinionlab.inference.tlcm.threads import each
 
+samples = False
+
 MAX_FACTOR = 10.0  # So that one leap cannot extinguish a parameter that is needed later.
 
 
@@ -47,6 +49,16 @@ def params(problem: Problem, state: State) -> Params:
 def objective(problem: Problem, state: State) -> float:
     """What no step lowers."""
     return state.current.objective
+
+
+def export(state: State) -> tuple:
+    """All that a state is made from."""
+    return state.current.params, state.earlier, state.n_passes
+
+
+def restore(problem: Problem, kept: tuple) -> State:
+    """Undo `export`."""
+    return State(em.restore(problem, kept[0]), Params(*kept[1]), kept[2])
 
 
 def _extrapolate(problem: Problem, earlier: Params, later: Params) -> Params:

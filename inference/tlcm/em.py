@@ -5,6 +5,7 @@ update is counts plus concentration and the objective is the log-likelihood plus
 Σ concentration × log parameter, which is the log posterior in the softmax basis.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from opinionlab.inference.tlcm import em_kernel
 from opinionlab.inference.tlcm.problem import FLOOR, Floats, Params, Problem, normalise, word_major
 from opinionlab.inference.tlcm.threads import each
+
+samples = False
 
 
 class State(NamedTuple):
@@ -43,6 +46,16 @@ def params(problem: Problem, state: State) -> Params:
 def objective(problem: Problem, state: State) -> float:
     """What no step lowers."""
     return state.objective
+
+
+def export(state: State) -> Params:
+    """All that a state is made from."""
+    return state.params
+
+
+def restore(problem: Problem, kept: Sequence[Floats]) -> State:
+    """Undo `export`."""
+    return init(problem, Params(*kept))
 
 
 def update(problem: Problem, params: Params) -> Params:

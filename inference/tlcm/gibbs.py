@@ -112,6 +112,11 @@ def params(problem: Problem, state: State) -> Params:
     return Params(*classes, word_probs=np.moveaxis(word_counts, 0, 2))
 
 
+def restore(problem: Problem, kept: tuple) -> State:
+    """The state with these four arrays."""
+    return _checked(problem, State(*kept))
+
+
 def _checked(problem: Problem, state: State) -> State:
     """A copy that the kernel may trust and overwrite."""
     if min(problem.user_prior.min(), problem.item_prior.min(), problem.word_prior.min()) <= 0:

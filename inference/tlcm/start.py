@@ -13,16 +13,14 @@ LAPLACE = 1.0  # m of Eq. 19.
 SOM_STEPS = 1000  # Rows shown to a map. It only has to be roughly ordered: EM does the rest.
 
 
-def som_start(problem: Problem, rng: np.random.Generator) -> Params:
-    """Parameters from two fresh maps."""
-    reviews = problem.reviews
-    user_nodes = som_nodes(
-        word_profiles(reviews, reviews.users, reviews.n_users), problem.user_grid, rng
+def som_start(
+    reviews: Reviews, user_grid: Grid, item_grid: Grid, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Each user's and each item's node on two fresh maps."""
+    return (
+        som_nodes(word_profiles(reviews, reviews.users, reviews.n_users), user_grid, rng),
+        som_nodes(word_profiles(reviews, reviews.items, reviews.n_items), item_grid, rng),
     )
-    item_nodes = som_nodes(
-        word_profiles(reviews, reviews.items, reviews.n_items), problem.item_grid, rng
-    )
-    return from_nodes(problem, user_nodes, item_nodes)
 
 
 def from_nodes(problem: Problem, user_nodes: Ints, item_nodes: Ints) -> Params:

@@ -1,0 +1,56 @@
+"""Pictures of topics and maps. Words are drawn as they are, never read as mathematics."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from numpy.typing import ArrayLike
+
+MAX_WORD = 16  # Letters that fit in a cell of a map.
+
+
+def plot_topics(cell_shares: pd.DataFrame, labels: Sequence[str]) -> Figure:
+    """A bar for each row of [topic, sentiment] shares."""
+    n_topics, n_levels = cell_shares.shape
+    figure = Figure(figsize=(9, 1.3 + 0.32 * n_topics), layout="constrained")
+    axes, left = figure.subplots(), np.zeros(n_topics)
+    colours = colormaps["coolwarm_r"](np.linspace(0.05, 0.95, n_levels))
+    for (level, shares), colour in zip(cell_shares.items(), colours, strict=True):
+        axes.barh(range(n_topics), shares, left=left, color=colour, label=level)
+        left += shares.to_numpy()
+    names = [f"{topic}: {textwrap.shorten(label, 55)}" for topic, label in enumerate(labels)]
+    axes.set_yticks(range(n_topics), names, parse_math=False)
+    axes.set(xlabel="share of all words", ylim=(n_topics - 0.4, -0.6))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper right", ncols=min(n_levels, 5), frameon=False)
+    return figure
+
+
+def plot_map(words: pd.DataFrame, shading: ArrayLike, grid: tuple[int, int], title: str) -> Figure:
+    """Each class's [class, rank] words in its place on the grid, darker where `shading` is larger."""
+    shading = np.reshape(shading, grid)
+    size = (max(1.35 * grid[1], 5.5), 0.5 + (0.35 + 0.17 * words.shape[1]) * grid[0])
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.subplots()
+    # The scale ends above the largest value, so that black words stay legible.
+    axes.pcolormesh(shading, cmap="Blues", vmin=0, vmax=1.7 * shading.max(), edgecolors="0.75")
+    for number, (row, column) in enumerate(np.ndindex(grid)):
+        listed = "\n".join(word[:MAX_WORD] for word in words.iloc[number] if word)
+        style = {"fontsize": 9, "parse_math": False, "ha": "center", "va": "center"}
+        axes.text(column + 0.5, row + 0.55, listed, **style)  # type: ignore[arg-type]
+        for offset, text, side in (
+            (0.04, number, "left"),
+            (0.96, f"{shading[row, column]:.0%}", "right"),
+        ):
+            axes.text(
+                column + offset, row + 0.04, str(text), size=7, color="0.3", va="top", ha=side
+            )
+    axes.invert_yaxis()
+    axes.set_axis_off()
+    axes.set_title(title, fontsize="medium", parse_math=False)
+    return figure

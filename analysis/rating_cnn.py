@@ -1,0 +1,115 @@
+"""TLCM-CNN (sections III-G and IV-B of the paper), on a GPU if there is one.
+
+The paper gives the dense layers and the training. The filters and the dropout are those of its
+authors' scripts. Padding, so that any grid works, and standardised scores are ours.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from opinionlab.analysis.ratings import Floats, Head, Ints, Ratings, with_unknown
+
+try:
+    import torch
+    from torch import nn
+except ImportError as error:
+    raise ImportError("The CNN head needs torch: pip install 'opinionlab[torch]'.") from error
+
+Grids = tuple[tuple[int, int], tuple[int, int]]
+
+FILTERS, DENSE, DROPOUT = 32, (128, 64, 32, 16), 0.2
+LEARNING_RATE, BATCH_SIZE, MAX_EPOCHS, PATIENCE = 0.02, 256, 200, 10
+PREDICTION_BATCH = 8192
+
+
+class Network(nn.Module):
+    """A convolutional tower for each class image, and dense layers on both."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.towers = nn.ModuleList(_tower() for _ in range(2))
+        self.dense = nn.Sequential()
+        for before, after in pairwise((2 * FILTERS, *DENSE)):
+            block = [
+                nn.Linear(before, after),
+                nn.BatchNorm1d(after),
+                nn.ReLU(),
+                nn.Dropout(DROPOUT),
+            ]
+            self.dense.extend(nn.Sequential(*block))
+        self.dense.append(nn.Linear(DENSE[-1], 1))
+
+    def forward(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
+        """[review] standardised scores, from [review, 1, row, column] images."""
+        return self.dense(torch.cat([self.towers[0](users), self.towers[1](items)], 1))[:, 0]
+
+
+def fit_cnn(
+    ratings: Ratings, validation: Ratings, classes: tuple[Floats, Floats], grids: Grids, seed: int
+) -> Head:
+    """The weights of the epoch with the lowest validation MSE. torch's own seed is left alone."""
+    if len(ratings.scores) < 2 or not len(validation.scores):
+        raise ValueError("The CNN head needs at least two ratings to train on and one to validate.")
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    mean, spread = float(ratings.scores.mean()), float(ratings.scores.std()) or 1.0
+    images = [image.to(device, torch.float32) for image in _images(classes, grids)]
+    users, items = (torch.tensor(owners, device=device).long() for owners in ratings[:2])
+    targets = torch.tensor((ratings.scores - mean) / spread, device=device).float()
+    with (
+        torch.random.fork_rng(range(torch.cuda.device_count())),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True),
+    ):
+        torch.manual_seed(seed)
+        network = Network().to(device)
+        adam = torch.optim.Adam(network.parameters(), LEARNING_RATE, fused=True)
+        errors: list[float] = []
+        while len(errors) < MAX_EPOCHS and len(errors) - np.argmin([np.inf, *errors]) < PATIENCE:
+            network.train()
+            for rows in torch.randperm(len(targets)).to(device).split(BATCH_SIZE):
+                if len(rows) > 1:  # Batch normalisation needs two.
+                    adam.zero_grad()
+                    outputs = network(images[0][users[rows]], images[1][items[rows]])
+                    nn.functional.mse_loss(outputs, targets[rows]).backward()
+                    adam.step()
+            predictions = mean + spread * _run(network, images, validation.users, validation.items)
+            errors.append(float(np.mean((predictions - validation.scores) ** 2)))
+            if errors[-1] == min(errors):
+                best = {name: v.cpu().numpy().copy() for name, v in network.state_dict().items()}
+    return {"mean": mean, "spread": spread, "weights": best, "validation_mse": errors}
+
+
+def predict_cnn(
+    head: Head, classes: tuple[Floats, Floats], grids: Grids, users: Ints, items: Ints
+) -> Floats:
+    """[review] scores, in double precision so that the batch leaves no trace in them."""
+    with torch.random.fork_rng([]):
+        network = Network()
+    network.load_state_dict({name: torch.tensor(value) for name, value in head["weights"].items()})
+    outputs = _run(network.double(), _images(classes, grids), users, items)
+    return head["mean"] + head["spread"] * outputs
+
+
+def _tower() -> nn.Module:
+    layers: list[nn.Module] = []
+    for before, size in ((1, 3), (FILTERS, 2)):
+        layers += [nn.Conv2d(before, FILTERS, size, padding=1), nn.BatchNorm2d(FILTERS), nn.ReLU()]
+    return nn.Sequential(*layers, _LargestOfEachMap())
+
+
+class _LargestOfEachMap(nn.Module):
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        return maps.amax(dim=(2, 3))
+
+
+def _images(classes: tuple[Floats, Floats], grids: Grids) -> list[torch.Tensor]:
+    pairs = zip(classes, grids, strict=True)
+    return [torch.tensor(with_unknown(table)).reshape(-1, 1, *grid) for table, grid in pairs]
+
+
+@torch.no_grad()
+def _run(network: Network, images: list[torch.Tensor], users: Ints, items: Ints) -> Floats:
+    network.eval()
+    batches = [torch.tensor(owners).long().split(PREDICTION_BATCH) for owners in (users, items)]
+    outputs = [network(images[0][u], images[1][i]) for u, i in zip(*batches, strict=True)]
+    return torch.cat(outputs).cpu().numpy().astype(np.float64)

@@ -1,0 +1,66 @@
+"""Tables that people read topics by: top words, typical texts and sentiment by group."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def top_words(
+    counts: Floats, vocabulary: Sequence[str], n_words: int, relevance: float
+) -> pd.DataFrame:
+    """For each row of [row, word] counts, the words with the highest p(w | row) / p(w)^(1 − λ).
+
+    λ is `relevance`. A row that holds fewer words is padded with "".
+    """
+    if not isinstance(n_words, Integral) or n_words < 1 or not 0 <= relevance <= 1:
+        raise ValueError("n_words must be at least 1, and relevance must lie between 0 and 1.")
+    merit = counts / np.maximum(counts.sum(axis=0), 1e-300) ** (1 - relevance)
+    best = np.argsort(-merit, axis=1, kind="stable")[:, :n_words]
+    used = np.take_along_axis(counts, best, axis=1) > 0
+    words = np.where(used, np.array(vocabulary, dtype=object)[best], "")
+    return pd.DataFrame(words, columns=pd.RangeIndex(1, best.shape[1] + 1, name="rank"))
+
+
+def joined(words: pd.DataFrame) -> list[str]:
+    """Each row of `top_words` as one string."""
+    return [" ".join(filter(None, row)) for row in words.to_numpy()]
+
+
+def typical_documents(shares: pd.DataFrame, texts: Sequence[Any], n_documents: int) -> pd.DataFrame:
+    """For each column of [text, topic] shares, the distinct texts in which it is largest."""
+    rows = []
+    for topic, column in shares.items():
+        values, seen = column.to_numpy(), set()
+        for row in np.argsort(-values, kind="stable"):
+            if len(seen) == n_documents:
+                break
+            text = " ".join(texts[row]) if isinstance(texts[row], list | tuple) else texts[row]
+            if isinstance(text, str) and text.strip() and text not in seen:
+                seen.add(text)
+                rows.append((topic, shares.index[row], values[row], text))
+    return pd.DataFrame(rows, columns=[shares.columns.name, "row", "share", "text"])
+
+
+def sentiment_by(
+    predictions: Floats, scores: pd.DataFrame, shares: pd.DataFrame, groups: Any, freq: str | None
+) -> pd.DataFrame:
+    """Group means, in which a text counts towards a topic by its share of that topic."""
+    keys = pd.Series(groups).reset_index(drop=True)
+    if len(keys) != len(predictions):
+        raise ValueError(f"Give one group for each of the {len(predictions):,} texts.")
+    if freq is not None:
+        keys = pd.to_datetime(keys).dt.tz_localize(None).dt.to_period(freq)
+
+    def grouped(values: Any) -> Any:
+        return pd.DataFrame(np.asarray(values)).groupby(keys, dropna=False, observed=True)
+
+    table = grouped(scores.to_numpy() * shares.to_numpy()).sum() / grouped(shares).sum()
+    table.insert(0, "prediction", grouped(predictions).mean()[0])
+    table.insert(0, "texts", grouped(predictions).size())
+    return table

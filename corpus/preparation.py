@@ -1,0 +1,194 @@
+"""Reviews made ready for TLCM, as in section IV-A of its paper."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from string import ascii_lowercase
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from opinionlab.corpus.tokens import NEGATORS, STOP_WORDS, Tokens, tokenize
+from opinionlab.corpus.vocabulary import Documents, encode, starts_of
+
+# TLCM maps what reviews are about, so negations and words of degree go too, and lone letters.
+ENGLISH_STOP_WORDS = (STOP_WORDS | NEGATORS).union(
+    """above again against all almost already also although always am another anything around
+    because below between both but could down either else etc even ever every few however if just
+    least less many may might more most much must now off once one only other out over own per
+    quite rather really same shall should since so some something still such though too under
+    unless until up very whether why within would yet""".split(),  # noqa: SIM905
+    ascii_lowercase,
+)
+# The dictionary knows about 97% of the words of English reviews, and 20–30% of those of German,
+# French, Spanish or Italian ones. A review below this share is taken to be in another language.
+MIN_KNOWN_SHARE = 0.6
+_LEMMA_CORRECTIONS = {"playe": "play"}  # simplemma's lemma for "playing" is an old spelling.
+
+
+@dataclass(frozen=True)
+class Cleaner:
+    """Steps (a) to (e): the length cap, lower case, stop words, the dictionary filter and lemmas.
+
+    Token lists are taken as they are. A review in another language keeps all its words.
+
+    Attributes:
+        max_length: how many of a review's words to read, or None for all.
+        language: a code that simplemma knows, or None for no dictionary filter and no lemmas.
+        stop_words: words to leave out. None means our list for English, and none for the others.
+    """
+
+    max_length: int | None = 300
+    language: str | None = "en"
+    stop_words: Collection[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_length is not None:
+            _require_count(self.max_length, "max_length")
+        if isinstance(self.stop_words, str):
+            raise ValueError("stop_words must be a list of words, or None for the usual ones.")
+        if self.language is not None:
+            import simplemma
+
+            try:
+                simplemma.is_known("a", str(self.language))
+            except ValueError:
+                raise ValueError(
+                    f"There is no dictionary for language {self.language!r}; give a code such as "
+                    "'en' or 'de', or None."
+                ) from None
+
+    def __call__(self, texts: Iterable[Any]) -> Tokens:
+        """The words of each text."""
+        texts = list(texts)
+        tokens = tokenize(texts)
+        if any(isinstance(text, list | tuple | np.ndarray) for text in texts):
+            return tokens
+        if self.max_length is not None:
+            tokens = _first_words(tokens, self.max_length)
+        stop_words = self._stop_words()
+        if self.language is None:
+            return tokens.rewrite(lambda term: None if term in stop_words else term)
+        lemmas = [_lemma(term, self.language) for term in tokens.terms]
+        foreign = _in_foreign_review(tokens, np.array([bool(lemma) for lemma in lemmas]))
+        # Each term is listed twice: as its lemma, and as it stands for foreign reviews.
+        forms = [
+            None if term in stop_words else lemma
+            for term, lemma in zip(tokens.terms, lemmas, strict=True)
+        ]
+        words = tokens.words + np.int32(len(forms)) * foreign
+        both = Tokens([form or "" for form in forms] + tokens.terms, words, tokens.starts)
+        return both.rewrite(lambda term: term if term and term not in stop_words else None)
+
+    def _stop_words(self) -> frozenset[str]:
+        if self.stop_words is not None:
+            return frozenset(word.lower() for word in self.stop_words)
+        return ENGLISH_STOP_WORDS if self.language == "en" else frozenset()
+
+
+class Prepared(NamedTuple):
+    """A table ready for fitting.
+
+    Attributes:
+        rows: the positions of the rows that have a user and an item and lie in the k-core.
+        documents: their words. A review whose text was dropped stays, empty, for its score.
+        vocabulary: the words, best first.
+        report: the reviews, users and items left after each step, as in the paper's Table I.
+        dropped: each row whose text is not used, and why.
+    """
+
+    rows: NDArray[np.intp]
+    documents: Documents
+    vocabulary: list[str]
+    report: pd.DataFrame
+    dropped: pd.DataFrame
+
+
+def prepare(table: pd.DataFrame, cleaner: Cleaner, n_words: int, min_reviews: int) -> Prepared:
+    """Run every step on a table with columns user, item and text."""
+    _require_count(n_words, "n_words")
+    _require_count(min_reviews, "min_reviews")
+    users, items = pd.factorize(table["user"])[0], pd.factorize(table["item"])[0]
+    left, steps, dropped = np.ones(len(table), dtype=bool), [], []
+
+    def keep(mask: NDArray[np.bool_], step: str, reason: str) -> None:
+        dropped.append(pd.DataFrame({"row": np.flatnonzero(left & ~mask), "reason": reason}))
+        left[~mask] = False
+        if not left.any():
+            raise ValueError(f"No review is left to fit: the last were dropped for {reason}.")
+        sizes = (len(np.unique(owners[left & (owners >= 0)])) for owners in (users, items))
+        steps.append((step, int(left.sum()), *sizes))
+
+    keep(left, "read", "the table being empty")
+    keep((users >= 0) & (items >= 0), "with user and item", "no user or no item")
+    if min_reviews > 1:
+        reason = f"a user or item with fewer than {min_reviews} reviews"
+        keep(k_core(users, items, min_reviews), f"in the {min_reviews}-core", reason)
+    rows, tokens = np.flatnonzero(left), cleaner(table["text"].tolist())
+    keep(np.diff(tokens.starts) > 1, "with two words or more", "fewer than two usable words")
+    usable = Documents(tokens.words, tokens.starts).keep(np.repeat(left, np.diff(tokens.starts)))
+    tokens = Tokens(tokens.terms, *usable)
+    vocabulary = tfidf_vocabulary(tokens, n_words)
+    documents = encode(tokens, vocabulary)
+    keep(documents.lengths > 0, "with a vocabulary word", "no word of the vocabulary")
+    report = pd.DataFrame(steps, columns=["step", "reviews", "users", "items"])
+    named = pd.concat(dropped).sort_values("row", ignore_index=True)
+    return Prepared(rows, documents.take(rows), vocabulary, report, named)
+
+
+def k_core(users: NDArray[np.intp], items: NDArray[np.intp], k: int) -> NDArray[np.bool_]:
+    """Which rows form the largest set in which each user and item has k rows. -1 is no id."""
+    rows = np.flatnonzero((users >= 0) & (items >= 0))
+    while True:
+        enough = [np.bincount(owners[rows])[owners[rows]] >= k for owners in (users, items)]
+        if np.all(enough):
+            return np.isin(np.arange(len(users)), rows)
+        rows = rows[enough[0] & enough[1]]
+
+
+def tfidf_vocabulary(tokens: Tokens, n_words: int) -> list[str]:
+    """The terms with the highest Σ (1 + log tf) × log(reviews / df), summed over reviews.
+
+    The paper does not define its "modified tf-idf"; this one is ours.
+    """
+    documents, n_terms = Documents(tokens.words, tokens.starts), len(tokens.terms)
+    counts = documents.counts(n_terms)
+    n_using = np.bincount(counts.indices, minlength=n_terms)
+    used = np.flatnonzero(n_using)
+    weights = np.bincount(counts.indices, 1 + np.log(counts.data), n_terms)[used]
+    scores = weights * np.log(np.count_nonzero(documents.lengths) / n_using[used])
+    return [tokens.terms[term] for term in used[np.argsort(-scores, kind="stable")[:n_words]]]
+
+
+def _first_words(tokens: Tokens, max_length: int) -> Tokens:
+    lengths = np.diff(tokens.starts)
+    kept = np.minimum(lengths, max_length)
+    runs = np.column_stack([kept, lengths - kept]).ravel()
+    mask = np.repeat(np.tile([True, False], len(kept)), runs)
+    return Tokens(tokens.terms, tokens.words[mask], starts_of(kept))
+
+
+def _lemma(term: str, language: str) -> str | None:
+    """The term's lemma, or None if the dictionary lacks it."""
+    import simplemma
+
+    if language == "en" and not term.endswith("n't"):
+        term = term.partition("'")[0]
+    if not simplemma.is_known(term, language) or any(map(str.isdigit, term)):
+        return None
+    lemma = simplemma.lemmatize(term, language).lower().rstrip(".")
+    return _LEMMA_CORRECTIONS.get(lemma, lemma)
+
+
+def _in_foreign_review(tokens: Tokens, known: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """[token] whether the dictionary knows too little of the token's review, given ``known`` [term]."""
+    lengths = np.diff(tokens.starts)
+    n_known = Documents(tokens.words, tokens.starts).keep(known.astype(bool)[tokens.words]).lengths
+    return np.repeat(n_known < MIN_KNOWN_SHARE * lengths, lengths)
+
+
+def _require_count(value: Any, name: str) -> None:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")

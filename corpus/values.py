@@ -1,0 +1,118 @@
+"""Cells as texts, ids and scores."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+STRING = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas 3's `str`, also under pandas 2.3.
+NUMBER = r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?"
+UNIT = r"\s*(?:%|(?:/|out of|of)\s*[0-9]+)?(?:\s*stars?)?"  # As in "4/5" or "4.0 out of 5 stars".
+NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+POLARITIES = {"negative": -1.0, "neutral": 0.0, "positive": 1.0}
+
+
+def cell_text(value: Any) -> str:
+    """Spell a cell as a person would: 7.0 is "7", and a missing value is ""."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def as_strings(values: Any) -> pd.Series:
+    """Return every cell as `cell_text` spells it."""
+    cells = _series(values)
+    if not isinstance(cells.dtype, pd.StringDtype) and pd.api.types.infer_dtype(cells) != "string":
+        cells = pd.Series([cell_text(cell) for cell in cells], cells.index, dtype=object)
+    try:
+        return cells.astype(STRING).fillna("")
+    except UnicodeEncodeError:  # JSON can hold half an emoji, which is no character.
+        return as_strings(cells.fillna("").map(lambda cell: cell.encode(errors="replace").decode()))
+
+
+def as_texts(values: Any) -> pd.Series:
+    """Return strings, with "" for a missing one. Token lists stay as they are."""
+    cells = _series(values)
+    if cells.dtype == object and any(isinstance(c, list | tuple | np.ndarray) for c in cells):
+        return cells.map(lambda cell: list(cell) if np.ndim(cell) else cell_text(cell))
+    return as_strings(cells)
+
+
+def as_ids(values: Any) -> pd.Series:
+    """Return ids as text, so that zeros stay and 7, 7.0 and "7" are one. A missing id is NaN."""
+    ids = as_strings(values).str.strip()
+    return ids.where(ids != "")
+
+
+def as_scores(values: Any) -> NDArray[np.float64]:
+    """Return finite numbers, with NaN for a missing one. Anything else is an error naming its row.
+
+    Decimal commas, a unit that all share ("4/5") and a column of the words negative, neutral
+    and positive are read. Rows are named by a Series' index, otherwise by position.
+    """
+    cells = _series(values)
+    if pd.api.types.infer_dtype(cells) in ("integer", "floating", "mixed-integer-float", "boolean"):
+        scores = cells.to_numpy(np.float64, na_value=np.nan)
+        _refuse_first(cells, np.isinf(scores), "is not a finite number")
+        return scores
+    which, distinct = pd.factorize(as_strings(cells))
+    spelled = pd.Series(distinct).str.strip().str.lower().str.replace("−", "-")
+    is_given = ~spelled.isin(NO_SCORE)
+    if is_given.any() and spelled[is_given].iloc[0] in POLARITIES:
+        numbers, form = spelled.map(POLARITIES), "negative, neutral or positive"
+    else:
+        numbers, form = _read_numbers(spelled[is_given]).reindex(spelled.index), "a number"
+    scores = numbers.to_numpy(np.float64)[which]
+    is_unreadable = is_given.to_numpy()[which] & ~np.isfinite(scores)
+    _refuse_first(cells, is_unreadable, f"is not {form}; correct it, or empty it for no label")
+    commas = spelled[spelled.str.contains(",")]
+    if commas.str.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}").all():
+        _refuse_first(
+            cells, np.isin(which, commas.index), "may have decimals or thousands; use a point"
+        )
+    return scores
+
+
+def is_number(cells: pd.Series) -> pd.Series:
+    """Say which strings spell a number."""
+    return cells.str.fullmatch(rf"\s*{NUMBER}\s*", case=False)
+
+
+def numbers_where_plain(cells: pd.Series) -> pd.Series:
+    """Turn a column of strings into numbers if no zero or digit is lost by it."""
+    given = cells.where(cells != "")
+    for pattern, dtype in ((r"", "int64"), (r"(?:\.[0-9]+)?", "float64")):
+        plain = rf"-?(?:0|[1-9][0-9]{{0,14}}){pattern}"
+        required = cells if dtype == "int64" else given.dropna()
+        if len(required) and all(p.str.fullmatch(plain).all() for p in (required[:9], required)):
+            return given.astype(f"{dtype}[pyarrow]").astype(dtype)
+    return cells
+
+
+def _series(values: Any) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return values
+    return pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
+
+
+def _read_numbers(spelled: pd.Series) -> pd.Series:
+    """Return NaN for what is not a number in the unit of the first."""
+    if not is_number(spelled).all():
+        parts = spelled.str.extract(rf"^({NUMBER})({UNIT})$")
+        units = parts[1].str.replace(r"\s|stars?", "", regex=True)
+        spelled = parts[0].where(units == units.iloc[0])
+    return spelled.str.replace(",", ".").astype("float64[pyarrow]").astype(np.float64)
+
+
+def _refuse_first(cells: pd.Series, is_wrong: NDArray[np.bool_], reason: str) -> None:
+    if is_wrong.any():
+        first = is_wrong.argmax()
+        shown = cell_text(cells.iloc[first])[:40]
+        raise ValueError(f"The score {shown!r} in row {cells.index[first]} {reason}.")

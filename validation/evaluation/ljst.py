@@ -1,0 +1,152 @@
+"""Sentiment-topic models over repeated splits, beside simple regressions and the baselines."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+
+from opinionlab.analysis import measures
+from opinionlab.corpus.columns import standardise
+from opinionlab.corpus.splits import related_rows, split_rows
+from opinionlab.estimators.base import require_whole
+from opinionlab.estimators.baselines import JST, TSM, ReverseJST
+from opinionlab.estimators.ljst import LJST
+from opinionlab.validation.evaluation.aspects import aspect_f1
+
+TRAINING_SHARE = 0.8
+RIDGE_ALPHAS = (0.3, 1, 3)
+MIN_LABELS = 10
+SETTING = ["labelled", "n_topics", "model"]
+
+
+def evaluate_ljst(
+    table: pd.DataFrame,
+    models: Mapping[str, Any] | None = None,
+    *,
+    n_splits: int = 5,
+    labelled: Sequence[float] = (TRAINING_SHARE,),
+    n_topics: Sequence[int] | None = None,
+    group: str | None = None,
+    overlap: int | None = None,
+    test: pd.DataFrame | None = None,
+    seed: int = 0,
+    n_jobs: int | None = -1,
+    progress: Callable[[int, int], object] | None = None,
+) -> pd.DataFrame:
+    """A row of measures for each split, labelled share, number of topics and model.
+
+    Each split tests on 20% of the rows. Their labels never reach a fit, and their texts only that
+    of a model with `calibrate=False`, which is scored within its chain as in the paper.
+
+    Args:
+        table: texts and scores. With SemEval's `aspects` column, F1 is measured too.
+        models: estimators by name; by default LJST and the three baselines.
+        n_splits: how many random splits. With `test`, how many seeds.
+        labelled: the shares of all rows that keep their label, up to 0.8.
+        n_topics: the numbers of topics to try; by default each model's own.
+        group: a column whose equal values stay on one side of a split, as equal texts always do.
+        overlap: likewise for texts that share a run of so many words.
+        test: a fixed test table, in place of random splits.
+        seed: of the splits and the fits.
+        n_jobs: workers over the fits.
+        progress: called with the fits done and planned.
+    """
+    table = standardise(table, need=["text", "score"])
+    if not all(0 < share <= TRAINING_SHARE for share in labelled):
+        raise ValueError(f"A labelled share must lie above 0 and at most at {TRAINING_SHARE}.")
+    if group is not None and group not in table:
+        raise ValueError(f"There is no column {group!r} among {', '.join(map(str, table))}.")
+    models = with_baselines(LJST()) if models is None else models
+    related = related_rows(table["text"], table[group] if group else None, overlap=overlap)
+    tasks = []
+    for split, share in product(range(require_whole(n_splits, "n_splits")), labelled):
+        if test is None:
+            rows = split_rows(related, (TRAINING_SHARE, 1 - TRAINING_SHARE), (seed, split))
+            train, held_out = (table.iloc[part] for part in rows)
+        else:
+            train, held_out = table, standardise(test, need=["text", "score"])
+        parts = _hide_labels(train, share, (seed, split)), held_out.dropna(subset="score")
+        if parts[0]["score"].count() < MIN_LABELS or parts[1].empty:
+            raise ValueError(f"Each split needs {MIN_LABELS} labels to train on and one to test.")
+        key = {"split": split, "labelled": share}
+        tasks.append(delayed(_regressions)(key, *parts))
+        for (name, model), size in product(models.items(), n_topics or [None]):
+            model = clone(model).set_params(n_topics=size or model.n_topics, n_jobs=1)
+            model.set_params(random_state=1000 * seed + split)
+            tasks.append(delayed(_topic_model)(key | {"model": name}, model, *parts))
+    records = []
+    for done, rows in enumerate(Parallel(n_jobs, prefer="threads", return_as="generator")(tasks)):
+        records += rows
+        if progress:
+            progress(done + 1, len(tasks))
+    results = pd.DataFrame(records).astype({"n_topics": "Int64"})
+    ridge = results["rmse"].where(results["model"] == "ridge")
+    ridge = ridge.groupby([results["split"], results["labelled"]]).transform("max")
+    results.insert(results.columns.get_loc("rmse") + 1, "to_ridge", results["rmse"] / ridge)
+    return results
+
+
+def with_baselines(model: Any) -> dict[str, Any]:
+    """`model`, and the three baselines with the same settings, lexicon and calibration."""
+    settings = {name: value for name, value in model.get_params().items() if name != "window"}
+    others = {kind.__name__: kind(**settings) for kind in (JST, ReverseJST, TSM)}
+    first = {type(model).__name__: model}
+    return first | others | first
+
+
+def summarise_ljst(results: pd.DataFrame) -> pd.DataFrame:
+    """The means over the splits, and the standard deviation of RMSE."""
+    groups = results.drop(columns="split").groupby(SETTING, sort=False, dropna=False)
+    summary = groups.mean()
+    summary.insert(1, "rmse_sd", groups["rmse"].std())
+    return summary
+
+
+def _hide_labels(train: pd.DataFrame, share: float, seed: tuple[int, int]) -> pd.DataFrame:
+    ranks = np.random.default_rng([*seed, 1]).permutation(len(train))
+    return train.assign(score=train["score"].where(ranks < len(train) * share / TRAINING_SHARE))
+
+
+def _regressions(key: dict, train: pd.DataFrame, test: pd.DataFrame) -> list[dict]:
+    named = _regression_predictions(train.dropna(subset="score"), test)
+    key = key | {"n_topics": None}
+    return [key | {"model": name} | measures.errors(test["score"], guess) for name, guess in named]
+
+
+def _regression_predictions(train: pd.DataFrame, test: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    yield "mean", np.full(len(test), train["score"].mean())
+    old, new = (
+        [text if isinstance(text, str) else " ".join(text) for text in part["text"]]
+        for part in (train, test)
+    )
+    for name, longest in (("ridge", 1), ("ridge, bigrams", 2)):
+        words = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, longest))
+        search = GridSearchCV(Ridge(), {"alpha": RIDGE_ALPHAS}, scoring="neg_mean_squared_error")
+        search.fit(words.fit_transform(old), train["score"])
+        yield name, search.predict(words.transform(new))
+
+
+def _topic_model(key: dict, model: Any, train: pd.DataFrame, test: pd.DataFrame) -> list[dict]:
+    row, texts, scores = key | {"n_topics": model.n_topics}, test["text"], test["score"].to_numpy()
+    if model.calibrate:
+        bounds = model.fit(train["text"], train["score"]).predict_interval(texts)
+        row |= measures.errors(scores, bounds["prediction"])
+        row["coverage"] = np.mean((bounds["lower"] <= scores) & (scores <= bounds["upper"]))
+        row["biterm_perplexity" if hasattr(model, "window") else "perplexity"] = model.perplexity(
+            texts
+        )
+    else:
+        model.fit([*train["text"], *texts], [*train["score"], *[np.nan] * len(test)])
+        row |= measures.errors(scores, model.chain_scores_[len(train) :])
+    row |= model.coherence(train["text"])[["umass", "npmi"]].mean().to_dict()
+    row["h_score"] = measures.h_score(model.transform(texts))
+    if "aspects" in train and isinstance(train["aspects"].iloc[0], dict):
+        row |= aspect_f1(model, train[train["score"].notna()], test)
+    return [row]

@@ -4,6 +4,7 @@ Only calls that mean the same in ArviZ 0.23 and 1.x are used, with every default
 spelled out. ArviZ is slow to import, so that happens on first use.
 """
 
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -63,9 +64,9 @@ def to_arviz(
         coords: for each named axis, its labels.
         sample_stats: what the sampler says of each draw, laid out like ``traces``.
     """
-    import arviz
     import xarray
 
+    arviz = _arviz()
     groups = {}
     for group, arrays in (("posterior", traces), ("sample_stats", sample_stats)):
         if arrays:
@@ -126,6 +127,13 @@ def scalar_names(trace: Any) -> list[str]:
     return [f"{trace.name}[{', '.join(map(str, at))}]" if at else trace.name for at in labels]
 
 
+def _arviz() -> Any:
+    with warnings.catch_warnings():  # Version 0.23 announces its successor on import.
+        warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
+        import arviz
+    return arviz
+
+
 def _dataset(arrays: Traces, draws: slice, dims: Dims, coords: Coords) -> Any:
     """The given draws as an xarray Dataset in which every axis has labels."""
     import xarray
@@ -177,12 +185,11 @@ def _same(left: NDArray, right: NDArray) -> NDArray:
 
 def _statistic(name: str, draws: NDArray, **options: Any) -> NDArray:
     """One of ArviZ's statistics for each scalar of [chain, draw, scalar]."""
-    import arviz
     import xarray
 
     dataset = xarray.Dataset({"x": (("chain", "draw", "scalar"), draws)})
     with np.errstate(divide="ignore", invalid="ignore"):  # A chain may have no variance.
-        return getattr(arviz, name)(dataset, **options)["x"].values
+        return getattr(_arviz(), name)(dataset, **options)["x"].values
 
 
 def _r_hat(draws: NDArray) -> NDArray:

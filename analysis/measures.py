@@ -21,6 +21,12 @@ def errors(scores: ArrayLike, predictions: ArrayLike) -> dict[str, float]:
     }
 
 
+def unigram_perplexity(seen: np.ndarray, new: np.ndarray, n_words: int) -> float:
+    """The perplexity of `new` word numbers under the frequencies of those `seen`, plus one."""
+    counts = np.bincount(seen, minlength=n_words) + 1
+    return float(np.exp(-np.log(counts / counts.sum())[new].mean()))
+
+
 def coherence(topics: Iterable[Sequence[str]], corpus: Tokens) -> pd.DataFrame:
     """[topic] `umass` and `npmi`: means over pairs of top words, by the documents that hold both.
 

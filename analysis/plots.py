@@ -1,7 +1,7 @@
 """Pictures of topics and maps. Words are drawn as they are, never read as mathematics."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -53,4 +53,19 @@ def plot_map(words: pd.DataFrame, shading: ArrayLike, grid: tuple[int, int], tit
     axes.invert_yaxis()
     axes.set_axis_off()
     axes.set_title(title, fontsize="medium", parse_math=False)
+    return figure
+
+
+def plot_curves(curves: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
+    """A panel for each named column against `seconds`, with a line for each `method`."""
+    if not titles:
+        raise ValueError("No fit ended within the budget, so there is nothing to plot.")
+    figure = Figure(figsize=(0.5 + 4.5 * len(titles), 4), layout="constrained")
+    panels = figure.subplots(1, len(titles), squeeze=False)[0]
+    for panel, (column, title) in zip(panels, titles.items(), strict=True):
+        for method, points in curves.groupby("method", sort=False):
+            panel.plot(points["seconds"], points[column], "o-", label=method, markersize=4)
+        panel.set(xscale="log", xlabel="seconds, compiling apart", ylabel=title)
+        panel.spines[["top", "right"]].set_visible(False)
+    figure.legend(handles=panels[0].lines, loc="outside upper center", ncols=4, frameon=False)
     return figure

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -65,18 +65,24 @@ def read_file(
     *,
     encoding: str | None = None,
     sheet: str | None = None,
+    prefer: Mapping[str, str] | None = None,
     **choices: Choice,
 ) -> tuple[pd.DataFrame, Reading]:
     """Return the reviews, indexed by their row numbers in the file, and how they were read.
 
     `need` names the roles that must be found: by default a text, or else a user and an item.
+    `prefer` names columns to take for a role that is not chosen, if the file has them.
     """
     path = Path(path).expanduser()
     reading = Reading(path.name)
-    named = [c for c in choices.values() if isinstance(c, str) and not c.isdecimal()]
+    prefer = {role: name for role, name in (prefer or {}).items() if not name.isdecimal()}
+    named = [
+        c for c in (*choices.values(), *prefer.values()) if isinstance(c, str) and not c.isdecimal()
+    ]
     frame = _read_cells(path, encoding, sheet, usual_keys() | set(map(name_key, named)), reading)
     if frame.empty:
         raise ValueError(f"{path.name} holds no reviews.")
+    choices |= {r: name for r, name in prefer.items() if choices.get(r) is None and name in frame}
     if need is None:
         has_pairs = {"user", "item"} <= find_roles(frame, (), choices, reading.has_header).keys()
         need = () if has_pairs else ("text",)
@@ -109,3 +115,14 @@ def _read_cells(
     if suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(text):
         return formats.read_json(text, keys, reading)
     return read_delimited(text, suffix, keys, reading)
+
+
+def read_lexicon(path: str | os.PathLike) -> dict[str, float]:
+    """A table's first two columns as words and polarities: numbers, or "positive" and the like."""
+    reading = Reading(Path(path).name)
+    keys = {"word", "words", "term", "token", "polarity", "score", "sentiment", "valence"}
+    frame = _read_cells(Path(path).expanduser(), None, None, keys, reading)
+    if frame.shape[1] < 2:
+        raise ValueError(f"{reading.file} must have a column of words and then one of polarities.")
+    words = apply_roles(frame, {"text": 0, "score": 1}).dropna(subset="score")
+    return dict(zip(words["text"].str.strip(), words["score"], strict=True))

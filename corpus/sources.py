@@ -40,6 +40,22 @@ class Reading:
     skipped: dict[str, int] = field(default_factory=dict)  # Rows that hold no review, by kind.
     columns: dict[str, str] = field(default_factory=dict)  # The column taken for each role.
 
+    def describe(self) -> str:
+        """All of this in a few sentences."""
+        header = "" if self.has_header or "separated" not in self.format else ", without a header"
+        encoding = f", in {self.encoding}" if self.encoding else ""
+        roles = ", ".join(f"{role} from {name!r}" for role, name in self.columns.items())
+        text = (
+            f"Read {self.rows:,} rows from {self.file} ({self.format}{header}{encoding}): {roles}."
+        )
+        if self.undecodable_bytes:
+            text += f" Bytes that did not decode: {self.undecodable_bytes:,}."
+        if self.skipped:
+            text += (
+                f" Rows passed over: {', '.join(f'{n:,} {k}' for k, n in self.skipped.items())}."
+            )
+        return text
+
     def skip(self, kind: str, count: int) -> None:
         """Count rows that were passed over."""
         if count:

@@ -5,7 +5,6 @@ JAX and torch are imported only when a chain starts.
 
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from importlib import import_module
 from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -53,7 +52,10 @@ class _Declared:
         with _COMPILING:
             drivers = _drivers.setdefault(problem, {})
             if self not in drivers:
-                program = self._program(problem)
+                self._check(problem)
+                from opinionlab.estimators.programs import program_of
+
+                program = program_of(problem)
                 drivers[self] = _driver(_Request(self, joblib.hash(program), program))
             return drivers[self]
 
@@ -72,7 +74,7 @@ class _Declared:
         needed = n_terms * _BYTES_PER_ENUMERATED_TERM + n_parameters * _BYTES_PER_PARAMETER
         require_memory(needed, f"choose a hand-written method in place of {self.name!r}")
 
-    def _program(self, problem: Any) -> partial:
+    def _check(self, problem: Any) -> None:
         raise NotImplementedError
 
 
@@ -88,17 +90,13 @@ class DeclaredLjst(_Declared):
         params = uncollapsed.Params(**self._sites(problem, state))
         return uncollapsed.draw_cells(problem, params, rng)
 
-    def _program(self, problem: LjstProblem) -> partial:
+    def _check(self, problem: LjstProblem) -> None:
         if self.name == "pyro-svi" and problem.structure != "ljst":
             raise ValueError(f"{problem.structure.upper()} has no declaration in Pyro; use 'svi'.")
         n_cells = problem.n_cells
         self._require_memory(
             problem.words.size * n_cells, (problem.n_docs + problem.n_words) * n_cells
         )
-        from opinionlab.models.family import bind
-
-        priors = problem.topic_prior, problem.sentiment_prior, problem.word_prior
-        return bind(problem.structure, problem.docs, problem.words, *priors)
 
 
 class DeclaredTlcm(_Declared):
@@ -113,33 +111,14 @@ class DeclaredTlcm(_Declared):
         """A draw of the parameters."""
         return Params(**self._sites(problem, state))
 
-    def _program(self, problem: TlcmProblem) -> partial:
-        priors = {
-            name: getattr(problem, name) for name in ("user_prior", "item_prior", "word_prior")
-        }
-        if not all((prior > 0).all() for prior in priors.values()):
+    def _check(self, problem: TlcmProblem) -> None:
+        if min(problem.user_prior.min(), problem.item_prior.min(), problem.word_prior.min()) <= 0:
             raise ValueError(f"The method {self.name!r} needs every prior to be above 0.")
         reviews, (n_user_classes, n_item_classes, n_words) = problem.reviews, problem.shape
         self._require_memory(
             len(reviews.words) * n_user_classes * n_item_classes,
             n_user_classes * (reviews.n_users + n_item_classes * n_words)
             + n_item_classes * reviews.n_items,
-        )
-        from opinionlab.models.tlcm import tlcm
-
-        return partial(
-            tlcm,
-            np.repeat(reviews.users, reviews.lengths),
-            np.repeat(reviews.items, reviews.lengths),
-            reviews.words,
-            n_users=reviews.n_users,
-            n_items=reviews.n_items,
-            n_words=n_words,
-            user_grid=problem.user_grid,
-            item_grid=problem.item_grid,
-            user_sigma=problem.user_sigma,
-            item_sigma=problem.item_sigma,
-            **priors,
         )
 
 
@@ -167,11 +146,10 @@ def _driver(request: _Request) -> Any:
         from opinionlab.inference.svi import Svi
 
         return Svi(program)
+    from opinionlab.estimators.programs import pyro_twin
     from opinionlab.inference.svi_pyro import PyroSvi
 
-    name = program.func.__name__
-    twin = getattr(import_module(f"opinionlab.models.pyro_twins.{name}"), name)
-    return PyroSvi(partial(twin, *program.args, **program.keywords))
+    return PyroSvi(pyro_twin(program))
 
 
 def _packed(arrays: list[NDArray]) -> State:

@@ -121,7 +121,7 @@ class SentimentTopicFit(Estimator):
             texts: strings, token lists, a table from `read_reviews`, or a [doc, term] count matrix.
             scores: one for each text, on any scale, with NaN or None for no label.
             terms: the names of a count matrix's columns.
-            checkpoint: a file to save to every minute, on Ctrl-C and at the end.
+            checkpoint: a file to save to now and then, on Ctrl-C and at the end.
             progress: called with the sweeps done and the sweeps planned.
         """
         schedule = self._schedule()

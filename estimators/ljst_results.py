@@ -158,7 +158,7 @@ class SentimentTopicModel(RegressorMixin, SentimentTopicFit):
 
     def diagnostics(self) -> pd.DataFrame:
         """R-hat, ESS and MCSE of quantities that label switching cannot change."""
-        if not getattr(self._run.method, "samples", True):
+        if not self.samples_:
             raise ValueError(f"The method {self._plan['method']!r} is no Markov chain.")
         return diagnostics.diagnose(**self._traces(False))
 
@@ -171,7 +171,7 @@ class SentimentTopicModel(RegressorMixin, SentimentTopicFit):
         self._require_fitted()
         held_out = self._scorer.held_out
         return diagnostics.verdict(
-            self.diagnostics() if getattr(self._run.method, "samples", True) else None,
+            self.diagnostics() if self.samples_ else None,
             predictions=held_out if held_out.size else None,
             stability=self.alignment().stability,
             n_divergent=sum(chain.n_divergent for chain in self._run.chains),
@@ -190,6 +190,18 @@ class SentimentTopicModel(RegressorMixin, SentimentTopicFit):
         self._require_fitted()
         cells = [np.asarray(chain.last_cells) for chain in self._run.chains]
         return check_ljst(self.problem_, cells, n_replicates=n_replicates, seed=self.seed_)
+
+    @property
+    def can_predict_(self) -> bool:
+        """Whether labels or a lexicon gave the sentiment levels a direction."""
+        self._require_fitted()
+        return bool(self._plan["n_labels"]) or self._levels_are_pinned()
+
+    @property
+    def samples_(self) -> bool:
+        """Whether the method is a Markov chain on the posterior, so that R-hat and ESS apply."""
+        self._require_fitted()
+        return getattr(self._run.method, "samples", True)
 
     @property
     def best_chain_(self) -> int:
@@ -242,7 +254,7 @@ class SentimentTopicModel(RegressorMixin, SentimentTopicFit):
         return encode(self._reader.tokens(texts), words)
 
     def _require_scale(self) -> None:
-        if not (self._plan["n_labels"] or self._levels_are_pinned()):
+        if not self.can_predict_:
             raise ValueError(
                 "This fit had no labels and found no lexicon word, so nothing says which "
                 "sentiment level is the positive one: give some scores or seed words."

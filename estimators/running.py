@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-CHECKPOINT_SECONDS = 60.0
+CHECKPOINT_SECONDS = 5.0  # The least time between two checkpoints.
+SAVING_SHARE = 0.03  # Beyond that, they take about this share of the time.
 
 
 def run_to_end(advance: Callable[[], bool], save: Callable[[], object] | None = None) -> None:
@@ -15,14 +16,13 @@ def run_to_end(advance: Callable[[], bool], save: Callable[[], object] | None = 
     Ctrl-C waits for the call in progress, so what is saved is never half a step. A second Ctrl-C
     does not wait, and leaves the last checkpoint as it was.
     """
-    saved_at, finished = time.monotonic(), False
+    due, finished = time.monotonic() + CHECKPOINT_SECONDS, False
     with _deferred_interrupt() as interrupted:
         while not finished and not interrupted.is_set():
             finished = advance()
-            due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
-            if save and due and not finished:
+            if save and not finished and (began := time.monotonic()) > due:
                 save()
-                saved_at = time.monotonic()
+                due = began + max(CHECKPOINT_SECONDS, (time.monotonic() - began) / SAVING_SHARE)
         if save:
             save()
     if interrupted.is_set():

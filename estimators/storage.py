@@ -34,6 +34,7 @@ class Saveable:
     """Gives `save` and `load` to an estimator that defines `_export` and `_restore`."""
 
     get_params: Any  # scikit-learn's BaseEstimator provides it.
+    notes: Any = None  # Plain data of the user's own, which is saved with the model.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -75,6 +76,7 @@ class Saveable:
             "version": metadata.version("opinionlab"),
             "model": _stored_name(type(self)),
             "parameters": pack(self.get_params(deep=False), arrays),
+            "notes": pack(self.notes, arrays),
             "state": pack(state, arrays),
         }
         with _replacing(_model_path(path)) as file, zipfile.ZipFile(file, "w") as archive:
@@ -111,6 +113,7 @@ def load(path: str | os.PathLike) -> Any:
         with _refusing_damage(path):
             arrays = [_read_array(archive, n) for n in range(len(archive.namelist()) - 1)]
             model = model_class(**unpack(manifest["parameters"], arrays))
+            model.notes = unpack(manifest["notes"], arrays)
             model._restore(unpack(manifest["state"], arrays))
     return model
 

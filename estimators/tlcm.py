@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from opinionlab.analysis import diagnostics, topics
+from opinionlab.analysis import diagnostics, measures, topics
 from opinionlab.analysis.alignment import Alignment, align_grids
 from opinionlab.analysis.ratings import SIDES, with_unknown
 from opinionlab.corpus.columns import standardise
@@ -55,8 +55,7 @@ class TLCM(TlcmMaps):
     def unigram_perplexity(self, table: pd.DataFrame) -> float:
         """The perplexity of the same words under the training frequencies, plus one."""
         words, n_words = self._on(table)[0].reviews.words, len(self.vocabulary_)
-        counts = np.bincount(self._problem.reviews.words, minlength=n_words) + 1
-        return float(np.exp(-np.log(counts / counts.sum())[words].mean()))
+        return measures.unigram_perplexity(self._problem.reviews.words, words, n_words)
 
     def nll(self, table: pd.DataFrame) -> float:
         """Eq. 24: the negative log-likelihood per review that holds a vocabulary word."""
@@ -90,8 +89,7 @@ class TLCM(TlcmMaps):
 
     def diagnostics(self) -> pd.DataFrame:
         """For a sampler, R-hat, ESS and MCSE. For EM and SVI, how each start ended."""
-        self._require_fitted()
-        if getattr(self._stage[2], "samples", True):
+        if self.samples_:
             return diagnostics.diagnose(**self._traces())
         n_tokens = len(self._problem.reviews.words)
         rows = [(t.n_iter, t.trace[-1] / n_tokens, self._reason(t)) for t in self._trials]
@@ -100,15 +98,14 @@ class TLCM(TlcmMaps):
 
     def to_arviz(self) -> Any:
         """A sampler's traces as ArviZ data."""
-        self._require_fitted()
-        if not getattr(self._stage[2], "samples", True):
+        if not self.samples_:
             raise ValueError('This method makes no draws: see trace_, or use method="gibbs".')
         return diagnostics.to_arviz(**self._traces())
 
     def convergence(self) -> str:
         """Which results can be relied on, in plain words."""
         table = self.diagnostics()
-        if "r_hat" in table:
+        if self.samples_:
             return diagnostics.verdict(table, n_divergent=sum(t.n_divergent for t in self._trials))
         advice = " It has not converged: raise max_iter." * (self.stop_reason_ == trials.RAN_OUT)
         return (
@@ -129,6 +126,12 @@ class TLCM(TlcmMaps):
         from opinionlab.analysis.predictive import check_tlcm
 
         return check_tlcm(self.problem_, [self.params_], n_replicates=n_replicates, seed=self.seed_)
+
+    @property
+    def samples_(self) -> bool:
+        """Whether the method is a Markov chain on the posterior, so that R-hat and ESS apply."""
+        self._require_fitted()
+        return getattr(self._stage[2], "samples", not hasattr(self._stage[2], "objective"))
 
     @property
     def problem_(self) -> Problem:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
 
+from opinionlab.analysis.measures import unigram_perplexity
 from opinionlab.analysis.ratings import Ratings
 from opinionlab.corpus.columns import standardise
 from opinionlab.corpus.preparation import Cleaner, prepare
@@ -36,7 +37,12 @@ from opinionlab.inference.tlcm.threads import threads
 from opinionlab.inference.tlcm.trials import Limits, Trial
 
 HEADS = ("offsets", "linear", "cnn")
-SIGMAS = ((0.5, 0.5), (0.75, 0.75), (1.0, 1.0))  # What "auto" chooses from; the middle one else.
+SIGMAS = (
+    (1.0, 0.5),
+    (0.5, 0.5),
+    (2.0, 0.5),
+    (1.0, 1.0),
+)  # For "auto"; the first if none is held out.
 HELD_OUT_SHARE, MAX_HELD_OUT, MIN_TO_HOLD_OUT = 0.1, 5000, 50
 _KEPT = ("seed_", "finished_", "vocabulary_", "users_", "items_", "preparation_", "dropped_")
 
@@ -56,7 +62,7 @@ class TlcmFit(Estimator):
         early_stopping: bool = True,
         n_starts: int = 1,
         method: Any = "accelerated-em",
-        class_prior: float = 0.1,
+        class_prior: float = 0.5,
         word_prior: float = 0.02,
         head: str = "offsets",
         n_words: int = 2000,
@@ -107,7 +113,7 @@ class TlcmFit(Estimator):
         Args:
             table: columns user, item, text and perhaps score, by these or other usual names.
             scores: in place of the table's own.
-            checkpoint: a file to save to every minute, on Ctrl-C and at the end.
+            checkpoint: a file to save to now and then, on Ctrl-C and at the end.
             progress: called with the iterations done and the most that there can be.
         """
         sigmas, limits, seed = self._sigmas(), self._limits(), draw_seed(self.random_state)
@@ -137,7 +143,7 @@ class TlcmFit(Estimator):
         stops_early = self.early_stopping and hasattr(method, "objective")
         held_out = _hold_out(kept, reviews, seed) if stops_early or len(sigmas) > 1 else None
         if held_out is None:
-            sigmas = [sigmas[len(sigmas) // 2]]
+            sigmas = sigmas[:1]
         seen = reviews if held_out is None else reviews.take(~held_out)
         rngs = np.random.default_rng(seed).spawn(self.n_starts)
         with threads(1):
@@ -256,13 +262,17 @@ class TlcmFit(Estimator):
         return (limit + n_done, 2 * limit) if len(self._search) else (n_done, limit)
 
     def _end_search(self) -> None:
-        n_tokens = self._problem.reviews.lengths[self._held_out].sum()
+        seen, held_out = self._stage[0].reviews, self._problem.reviews.take(self._held_out)
+        n_tokens, unigram = (
+            len(held_out.words),
+            unigram_perplexity(seen.words, held_out.words, seen.n_words),
+        )
         rows = [
             (*trial.sigmas, np.argmax(trial.held_out), np.exp(-max(trial.held_out) / n_tokens))
             for trial in self._trials
         ]
         columns = ["user_sigma", "item_sigma", "best_iteration", "held_out_perplexity"]
-        self._search = pd.DataFrame(rows, columns=columns)
+        self._search = pd.DataFrame(rows, columns=columns).assign(unigram_perplexity=unigram)
         best = max(self._trials, key=lambda trial: max(trial.held_out))
         if self._plan["stops_early"] and best.reason == trials.HELD_OUT:
             self._plan["best_iteration"] = max(int(np.argmax(best.held_out)), 1)

@@ -4,9 +4,8 @@ The discrete latents are summed out, and the Dirichlet sites move in the coordin
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 from numpyro.infer.hmc import hmc
@@ -19,20 +18,21 @@ MIN_CONCENTRATION = 1e-3
 TARGET_ACCEPTANCE = 0.9
 
 
-class Draws(NamedTuple):
-    """Draws after warm-up; every array starts with the axes [chain, draw]."""
-
-    params: dict[str, NDArray]
-    log_likelihood: NDArray
-    diverging: NDArray
-
-
 class Nuts(JaxKernel):
     """A step is one transition; the first ``n_warmup`` also tune the step size and the metric."""
 
     def __init__(self, program: Callable[[], Any], n_warmup: int) -> None:
         self._n_warmup = n_warmup
         super().__init__(program)
+
+    def sample(self, rng: np.random.Generator, n_draws: int) -> list[dict[str, NDArray]]:
+        """One chain's draws of the Dirichlet sites, after its warm-up."""
+        state, draws = self.init(rng), []
+        for iteration in range(self._n_warmup + n_draws):
+            state = self.step(state)
+            if iteration >= self._n_warmup:
+                draws.append(self.params(state))
+        return draws
 
     def diverged(self, state: State) -> bool:
         """Whether the last transition diverged."""
@@ -60,30 +60,3 @@ class Nuts(JaxKernel):
 
     def _position(self, state: Any) -> Params:
         return state.z
-
-
-def sample_nuts(
-    program: Callable[[], Any],
-    *,
-    n_chains: int = 4,
-    n_draws: int = 1000,
-    n_warmup: int = 500,
-    seed: int = 0,
-) -> Draws:
-    """Draw the Dirichlet sites of a program that needs no arguments from their posterior."""
-    if min(n_chains, n_draws, n_warmup) < 1:
-        raise ValueError("n_chains, n_draws and n_warmup must each be at least 1.")
-    nuts = Nuts(program, n_warmup)
-    kept, diverging = [], []
-    for rng in np.random.default_rng(seed).spawn(n_chains):
-        state = nuts.init(rng)
-        for iteration in range(n_warmup + n_draws):
-            state = nuts.step(state)
-            if iteration >= n_warmup:
-                kept.append(nuts.params(state))
-                diverging.append(nuts.diverged(state))
-    params = {name: np.stack([draw[name] for draw in kept]) for name in kept[0]}
-    with jax.enable_x64():
-        log_likelihood = np.asarray(jax.lax.map(nuts.model.log_likelihood, params))
-    draws = Draws(params, log_likelihood, np.array(diverging))
-    return jax.tree.map(lambda array: array.reshape(n_chains, n_draws, *array.shape[1:]), draws)

@@ -7,6 +7,7 @@ out of the expected counts and replaced by the conditional that ``gibbs`` descri
 import numpy as np
 from numba import njit
 
+from opinionlab.inference.caching import CACHE
 from opinionlab.inference.ljst import map_em, uncollapsed
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 
@@ -14,7 +15,7 @@ State = dict[str, Floats]  # "responsibilities": [unit, cell]
 
 samples = False
 
-_kernel = njit(nogil=True, cache=True, fastmath={"reassoc"}, error_model="numpy")
+_kernel = njit(nogil=True, cache=CACHE, fastmath={"reassoc"}, error_model="numpy")
 
 
 def state_bytes(problem: Problem) -> int:

@@ -11,11 +11,12 @@ import numpy as np
 from numba import njit, uint64
 from numpy.typing import NDArray
 
+from opinionlab.inference.caching import CACHE
 from opinionlab.inference.ljst.problem import Floats, Problem
 from opinionlab.inference.ljst.tree import Tree, as_tree
 
 _inline = njit(error_model="numpy", forceinline=True, _nrt=False)
-_kernel = njit(error_model="numpy", nogil=True, cache=True)
+_kernel = njit(error_model="numpy", nogil=True, cache=CACHE)
 
 
 class Counts(NamedTuple):

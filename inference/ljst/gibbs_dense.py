@@ -15,6 +15,7 @@ from numba import njit, types, uint64
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from opinionlab.inference.caching import CACHE
 from opinionlab.inference.ljst.problem import Floats, Problem
 from opinionlab.inference.ljst.tree import Tree
 
@@ -195,7 +196,7 @@ def _word_factor(tree: Tree, t: Tables, unit: int, own: Any) -> tuple[Any, Any]:
     return (p_counts + p_prior) * (q_counts + q_prior), total * (total + _all(1.0))
 
 
-@njit(error_model="numpy", nogil=True, cache=True, _nrt=False)
+@njit(error_model="numpy", nogil=True, cache=CACHE, _nrt=False)
 def sweep(
     tree: Tree, t: Tables, nodes: NDArray, doc: int, first: int, uniforms: Floats, readout: Floats
 ) -> None:

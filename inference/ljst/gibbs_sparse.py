@@ -19,12 +19,13 @@ import numpy as np
 from numba import njit, uint64
 from numpy.typing import NDArray
 
+from opinionlab.inference.caching import CACHE
 from opinionlab.inference.ljst.problem import Floats, Problem
 from opinionlab.inference.ljst.tree import Tree
 
 # Without reference counting (_nrt), handing tuples of arrays to a helper costs nothing.
 _inline = njit(error_model="numpy", forceinline=True, _nrt=False)
-_kernel = njit(error_model="numpy", nogil=True, cache=True, _nrt=False)
+_kernel = njit(error_model="numpy", nogil=True, cache=CACHE, _nrt=False)
 
 ZERO, ONE = np.uint64(0), np.uint64(1)
 STRIDE = 4  # Lists are padded to a multiple of this, which makes their ends easier to predict.

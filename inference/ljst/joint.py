@@ -12,6 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+from opinionlab.inference.caching import CACHE
 from opinionlab.inference.ljst.problem import Ints, Problem
 from opinionlab.inference.ljst.tree import Tree, as_tree
 
@@ -36,7 +37,7 @@ def _times(product: float, logarithm: float, factor: float) -> tuple[float, floa
     return 1.0, logarithm + math.log(product)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@njit(nogil=True, cache=CACHE, error_model="numpy")
 def _log_documents(tree: Tree, nodes: NDArray[np.uint16]) -> float:
     """Eqs. 17 and 18."""
     branch_counts, leaf_totals = np.zeros((2, tree.branch_prior.shape[1]))
@@ -65,7 +66,7 @@ def _log_documents(tree: Tree, nodes: NDArray[np.uint16]) -> float:
     return logarithm + math.log(product)
 
 
-@njit(nogil=True, cache=True)
+@njit(nogil=True, cache=CACHE)
 def _log_word_numerators(tree: Tree, nodes: NDArray[np.uint16], units: Ints, starts: Ints) -> float:
     """Π Γ(N_jkw + β) / Γ(β), from Eq. 19."""
     counts, counted_for = np.zeros(len(tree.branch)), np.full(len(tree.branch), -1)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from opinionlab.inference.caching import CACHE
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 
@@ -118,7 +119,7 @@ def _factors(problem: Problem, params: Params) -> tuple[Floats, Floats]:
     )
 
 
-_kernel = njit(nogil=True, cache=True, fastmath={"reassoc"}, error_model="numpy")
+_kernel = njit(nogil=True, cache=CACHE, fastmath={"reassoc"}, error_model="numpy")
 
 
 @njit(inline="always")

@@ -10,13 +10,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from opinionlab.inference.caching import CACHE
 from opinionlab.inference.tlcm.pairs import Pairs
 
 Floats = NDArray[np.float64]
 
 TILE = 48  # Groups at a time: at K=25, L=16 their four work arrays fit in the first-level cache.
 
-_compiled = njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_compiled = njit(nogil=True, cache=CACHE, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 @_compiled

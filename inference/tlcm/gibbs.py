@@ -14,9 +14,10 @@ import numpy as np
 from numba import njit
 from scipy.special import gammaln
 
+from opinionlab.inference.caching import CACHE
 from opinionlab.inference.tlcm.problem import Floats, Ints, Params, Problem, normalise
 
-_compiled = njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_compiled = njit(nogil=True, cache=CACHE, fastmath={"reassoc", "contract"}, error_model="numpy")
 _inlined = njit(inline="always")
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from numba import njit
 from scipy.special import softmax
 
+from opinionlab.inference.caching import CACHE
 from opinionlab.inference.tlcm.problem import FLOOR, Floats, Ints, Params, Problem
 
 MAX_ITER = 1000
 TOLERANCE = 1e-7  # Folding in stops when no probability moves by more than this.
 
-_compiled = njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_compiled = njit(nogil=True, cache=CACHE, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 class _Evidence(NamedTuple):

@@ -1,7 +1,7 @@
 """Exact tests of how often events happen.
 
-A chi-squared approximation is poor in the far tail where our thresholds lie. So every test here
-is exact, with its ties broken at random, which makes its p-value exactly uniform on correct code.
+A chi-squared approximation is poor in the far tail where our thresholds lie. So every test of
+frequencies is exact, with its ties broken at random, which makes its p-value exactly uniform on correct code.
 A check is a family of such tests that share a false-alarm rate by Bonferroni's inequality.
 """
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from opinionlab.validation.oracles.declaration import Floats
-from opinionlab.validation.oracles.result import Counterexample, Result
+from opinionlab.validation.oracles.result import TOLERANCE, Counterexample, Result
 
 
 def check_frequencies(
@@ -43,6 +43,25 @@ def check_same_frequencies(
     law = stats.hypergeom(len(happened) + len(reference), hits + reference.sum(0), len(happened))
     expected, actual = reference.mean(axis=0), happened.mean(axis=0)
     return _verdict(_two_sided(law, hits, rng), expected, actual, events, scope, false_alarm_rate)
+
+
+def check_means(errors: Floats, scope: str, false_alarm_rate: float) -> Result:
+    """Whether independent errors [batch, entry] have mean 0.
+
+    These are t-tests, exact only for normal errors, so each batch should average many draws.
+    """
+    errors = errors.reshape(len(errors), -1)
+    means, spread = errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(len(errors))
+    p_values = 2 * stats.t.sf(np.abs(means) / (spread + TOLERANCE), len(errors) - 1)
+    worst = p_values.argmin()
+    passed = bool(p_values[worst] * len(p_values) >= false_alarm_rate)
+    text = (
+        f"Entry {worst} is off by {means[worst]:.3g}, with a standard error of {spread[worst]:.3g}."
+    )
+    example = None if passed else Counterexample(text, 0.0, means[worst], {"entry": worst})
+    return Result(
+        passed, float(np.abs(means).max()), "gap in means", scope, example, tuple(p_values)
+    )
 
 
 def _two_sided(law: Any, hits: NDArray, rng: np.random.Generator) -> Floats:

@@ -1,0 +1,51 @@
+"""The commands validate and errata."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from opinionlab.cli import options as o
+from opinionlab.cli.console import progress_bar, say, show, show_json
+from opinionlab.estimators.names import CLASSES, PAPERS_MODELS
+
+
+def validate(
+    model: Annotated[
+        str | None, Argument(metavar="[MODEL]", help="One model, or 'all' to add the baselines.")
+    ] = None,
+    full: Annotated[bool, Option("--full", help="Run the slow checks too.")] = False,
+    as_json: o.Json = False,
+    seed: o.Seed = 0,
+) -> None:
+    """Check the hand-written inference against the NumPyro declarations."""
+    from opinionlab import validation
+
+    models = PAPERS_MODELS if model is None else list(CLASSES) if model == "all" else [model]
+    with progress_bar("Checking") as progress:
+        table = validation.validate(models, full=full, seed=seed, progress=progress)
+    failed = table[~table["passed"]]
+    if as_json:
+        show_json(passed=failed.empty, checks=table)
+    else:
+        shown = table.assign(passed=table["passed"].map({True: "passed", False: "FAILED"}))
+        shown = shown.rename(columns={"passed": "verdict"}).drop(
+            columns=["counterexample", "scope"]
+        )
+        show("Hand-written inference against the declarations", shown)
+        for row in failed.itertuples():
+            show(f"{row.model}, {row.code}, {row.check}:", str(row.counterexample))
+    say(f"{len(table) - len(failed)} of {len(table)} checks passed.")
+    if len(failed):
+        raise Exit(1)
+
+
+def errata(as_json: o.Json = False) -> None:
+    """Check each equation of the two papers, as it is printed."""
+    from opinionlab.validation.errata.verdicts import eq25_counterexample, errata_table
+
+    table = errata_table()
+    if as_json:
+        show_json(equations=table)
+    else:
+        show("The papers' equations against the declarations", table)
+        show("Eq. 25 as printed, on two biterms with all priors 1", repr(eq25_counterexample()))

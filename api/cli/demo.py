@@ -1,0 +1,48 @@
+"""The command demo."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from opinionlab.cli import checking
+from opinionlab.cli.console import say, show
+from opinionlab.cli.fitting import run_and_report
+from opinionlab.estimators.names import PAPERS_MODELS, estimator_class
+
+N_REVIEWS = 3000
+NOTE = "demo"  # Marks the models that a later demo may replace.
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the reports go.")] = Path(
+        "opinionlab-demo"
+    ),
+) -> None:
+    """Validate all three models, and fit them to simulated reviews."""
+    import pandas as pd
+
+    from opinionlab.estimators.storage import MODEL_FILE, load
+    from opinionlab.report.folder import require_free
+    from opinionlab.report.tables import to_csv
+    from opinionlab.validation.comparison.recovery import example_for, recovery
+
+    for model in PAPERS_MODELS:
+        is_ours = (out / model / MODEL_FILE).exists() and load(out / model).notes == NOTE
+        require_free(out / model, is_ours, advice="choose another --out")
+    say("The first run compiles the kernels, which takes about a minute.")
+    checking.validate()
+    recovered = {}
+    for model in PAPERS_MODELS:
+        example, settings = example_for(model, N_REVIEWS)
+        estimator = estimator_class(model)(**settings)
+        estimator.notes, example.table.attrs["description"] = NOTE, example.description
+        show(f"=== {type(estimator).__name__} ===", example.description)
+        run_and_report(estimator, partial(estimator.fit, example.table), example.table, out / model)
+        if not (reviews := out / model / "simulated_reviews.csv").exists():
+            reviews.write_text(to_csv(example.table), encoding="utf-8")
+        recovered[model] = recovery(estimator, example)
+    title = "Distance from the planted word distributions (total variation; 0 is exact)"
+    table = pd.DataFrame(recovered).T.set_axis(["fitted", "word frequencies alone"], axis=1)
+    show(title, table.rename_axis("model"))

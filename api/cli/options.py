@@ -1,0 +1,72 @@
+"""The arguments and options that several commands take, and the settings that they stand for."""
+
+import ast
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from opinionlab.estimators.names import CLASSES, estimator_class
+
+
+def _column(role: str) -> Any:
+    return Option(metavar="COL", help=f"The {role} column: a name, a number from 1, or 'none'.")
+
+
+Model = Annotated[str, Argument(metavar="MODEL", help=f"One of {', '.join(CLASSES)}.")]
+File = Annotated[Path, Argument(metavar="FILE", help="A table, or a text a line; may be zipped.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that fit wrote.")]
+Text = Annotated[str | None, _column("text")]
+Score = Annotated[str | None, _column("score")]
+User = Annotated[str | None, _column("user")]
+Item = Annotated[str | None, _column("item")]
+Encoding = Annotated[str | None, Option(help="The file's encoding, if the detected one is wrong.")]
+Sheet = Annotated[str | None, Option(help="Which sheet of a workbook.")]
+Seed = Annotated[int, Option(min=0, help="The random seed.")]
+Jobs = Annotated[int, Option(help="Workers; -1 for all cores. It changes no result.")]
+Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
+Paper = Annotated[bool, Option("--paper", help="Start from the paper's settings.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Any estimator setting, such as item_grid=3,4."),
+]
+Lexicon = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of words and their polarities.")
+]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    """NAME=VALUE pairs, with values read as Python's literals or else as text."""
+    settings = {}
+    for pair in pairs or []:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise ValueError(f"--set takes NAME=VALUE, not {pair!r}.")
+        try:
+            value = ast.literal_eval(
+                {"true": "True", "false": "False", "none": "None"}.get(text, text)
+            )
+        except (ValueError, SyntaxError):
+            value = text
+        settings[name.strip().replace("-", "_")] = value
+    return settings
+
+
+def build(model: str, paper: bool, pairs: list[str] | None, **given: Any) -> Any:
+    """The estimator, with the settings that are not None."""
+    kind = estimator_class(model)
+    settings = {name: value for name, value in given.items() if value is not None}
+    if model == "tlcm":
+        synonyms = {"n_sweeps": "max_iter", "n_chains": "n_starts"}
+        settings = {synonyms.get(name, name): value for name, value in settings.items()}
+    if "lexicon" in settings:
+        from opinionlab.corpus.reading import read_lexicon
+
+        settings["lexicon"] = read_lexicon(settings["lexicon"])
+    settings |= parse_settings(pairs)
+    known = kind().get_params()
+    if unknown := settings.keys() - known.keys():
+        raise ValueError(
+            f"{kind.__name__} has no setting {min(unknown)}; it has {', '.join(known)}."
+        )
+    return (kind.paper if paper else kind)(**settings)

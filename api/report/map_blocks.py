@@ -1,0 +1,48 @@
+"""The report of TLCM."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from opinionlab.report.blocks import Block, data_blocks, quoted, searched
+from opinionlab.report.tables import cell
+
+
+def map_blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
+    """The data, the two maps, the quality and the convergence."""
+    yield from data_blocks(table, model.dropped_.assign(row=table.index[model.dropped_["row"]]))
+    yield Block("Data", "What each step left", model.preparation_, "preparation")
+    for side in ("item", "user"):
+        section, words = f"The {side}s' map", model.word_map(side)
+        yield Block(section, "Each class's most distinctive words", model.plot(side))
+        yield Block("", f"{side.capitalize()} classes", words, f"{side}_map", printed=True)
+        typical = model.typical_reviews(side, searched(table), 1)
+        yield Block(section, "Typical reviews", quoted(typical), f"{side}_typical_reviews")
+        yield Block("", "", model.classes(side), f"{side}_classes")
+
+    yield Block("Quality", "Quality", _quality(model, table), printed=True)
+    yield Block("Quality", "Order of the maps", model.map_quality(), "map_quality")
+    note = (
+        "Topographic error is the share of users or items whose two likeliest classes do not touch. "
+        "On an ordered map the words of neighbouring classes lie closer than those of distant ones."
+    )
+    yield Block("Quality", "", note)
+    yield Block("Convergence", "Convergence", model.convergence(), printed=True)
+    diagnostics = model.diagnostics()
+    yield Block("Convergence", "Diagnostics", diagnostics, "diagnostics", printed=True)
+    if len(model.search_):
+        yield Block("Convergence", "What was tried on held-out reviews", model.search_, "search")
+    yield Block("", "", model.trace_.to_frame(), "trace")
+
+
+def _quality(model: Any, table: pd.DataFrame) -> str:
+    if len(model.search_):
+        best = model.search_.loc[model.search_["held_out_perplexity"].idxmin()]
+        ours, unigram = best["held_out_perplexity"], best["unigram_perplexity"]
+        where = "the reviews held out to choose the settings"
+    else:
+        ours, unigram = model.perplexity(table), model.unigram_perplexity(table)
+        where = "the training reviews, which flatter the model"
+    text = f"Perplexity per word is {cell(ours)}, against {cell(unigram)} for word frequencies alone, on {where}."
+    return text + " `opinionlab evaluate tlcm` measures the rating predictions."

@@ -1,0 +1,69 @@
+"""The report of a sentiment-topic model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from opinionlab.analysis.diagnostic_plots import plot_trace
+from opinionlab.analysis.topics import joined
+from opinionlab.report.blocks import Block, data_blocks, quoted, searched
+from opinionlab.report.tables import cell
+
+
+def topic_blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
+    """The data, the topics, the quality and the convergence."""
+    rows = table.index[model.empty_rows_]
+    yield from data_blocks(
+        table, pd.DataFrame({"row": rows, "reason": "no word left"}, dtype=object)
+    )
+    n_labels, found = (
+        table["score"].count() if "score" in table else 0,
+        model.lexicon_report_["found"],
+    )
+    low, high = model.score_range_
+    sizes = f"{n_labels:,} texts have a score. Scores run from {low:g} to {high:g}. The vocabulary has {len(model.vocabulary_):,} words"
+    yield Block("Data", "", f"{sizes}, {found.sum():,} of them in the lexicon.")
+    yield Block("", "", model.lexicon_report_, "lexicon")
+    yield from _topics(model, table)
+    yield from _quality(model, table)
+    yield Block("Convergence", "Convergence", model.convergence(), printed=True)
+    if model.samples_:
+        diagnostics = model.diagnostics().drop(columns="quantity").rename_axis("quantity")
+        yield Block("Convergence", "Diagnostics", diagnostics, "diagnostics", printed=True)
+        names = [name for name in ("log_joint", "topic_entropy") if name in diagnostics.index]
+        yield Block("Convergence", "Traces of the chains", plot_trace(model.to_arviz(), names))
+
+
+def _topics(model: Any, table: pd.DataFrame) -> Iterator[Block]:
+    yield Block("Topics", "Each topic's share of the words, by sentiment", model.plot())
+    yield Block("Topics", "Topics", model.topics(), "topics", printed=True)
+    note = "Score is a topic's mean sentiment. Stability is the share of its words' probability that the other chains find again."
+    yield Block("Topics", "", note)
+    words = model.top_words()
+    by_level = pd.Series(joined(words.iloc[:, :6]), words.index).unstack(sort=False)
+    shown = by_level.iloc[:, np.unique([0, by_level.shape[1] // 2, by_level.shape[1] - 1])]
+    yield Block("Topics", "Words by sentiment", shown)
+    tidy = words.stack().rename("word").to_frame()
+    yield Block("", "", tidy[tidy["word"] != ""], "top_words")
+    typical = model.typical_documents(searched(table)["text"], 2)
+    yield Block("Topics", "Typical texts", quoted(typical), "typical_texts")
+
+
+def _quality(model: Any, table: pd.DataFrame) -> Iterator[Block]:
+    quality = model.quality_
+    if len(quality):
+        text = (
+            f"RMSE is {cell(quality['model'])}, against {cell(quality['training mean'])} for always "
+            "predicting the mean. Each labelled text was scored with its own words left out of the "
+            "fit's counts; `opinionlab evaluate` measures on separate test rows."
+        )
+    else:
+        text = "There is no figure of quality, since it needs labels and calibration."
+    yield Block("Quality", "Quality", text, printed=True)
+    if model.can_predict_:
+        predictions = model.predict_interval(table["text"])
+        if "score" in table:
+            predictions.insert(0, "score", table["score"])
+        yield Block("", "", predictions.rename_axis("row"), "predictions")

@@ -1,0 +1,81 @@
+"""How far a method is from the exact posterior of a corpus small enough to enumerate."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from opinionlab.estimators.methods import ljst_method, tlcm_method
+from opinionlab.inference.ljst.problem import Floats, Ints
+from opinionlab.inference.tlcm.problem import Params
+from opinionlab.validation.comparison.recovery import pair_word_probs
+from opinionlab.validation.ladder.corpora import joint_of, mild
+from opinionlab.validation.ladder.subjects import TopicSampler
+from opinionlab.validation.oracles.frequencies import check_means
+from opinionlab.validation.oracles.posterior import exact_posterior
+from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
+
+N_WARMUP, N_CHAINS, N_BATCHES = 300, 2, 40
+N_DRAWS = {True: 4000, False: 400}  # In a chain, for a sampler and for an approximation.
+
+
+def distance_from_exact(model: str, choice: Any, seed: int) -> dict[str, Any]:
+    """The mean total variation over some marginals, its Monte Carlo floor, and a verdict.
+
+    For a topic model the marginals are those of each pair of units' cells. For TLCM they are the
+    posterior means of P(w | u, p), since its parameters themselves are not identifiable.
+    """
+    problem, rng = mild(model), np.random.default_rng(seed)
+    method, exact, start, read = (_tlcm if model == "tlcm" else _topics)(problem, choice)
+    n_draws, draws = N_DRAWS[getattr(method, "samples", True)], []
+    for chain in rng.spawn(N_CHAINS):
+        state = start(chain)
+        for step in range(N_WARMUP + n_draws):
+            state = method.step(problem, state, chain)
+            if step >= N_WARMUP:
+                draws.append(read(state, chain))
+    errors = np.reshape(draws, (N_BATCHES, -1, *exact.shape)).mean(axis=1) - exact
+    noise = errors.std(axis=0, ddof=1) * np.sqrt(2 / np.pi / N_BATCHES)  # E|x| of a normal error.
+    return {
+        "total_variation": np.abs(errors.mean(axis=0)).sum(axis=1).mean() / 2,
+        "monte_carlo_floor": noise.sum(axis=1).mean() / 2,
+        "matches": check_means(errors, "", FALSE_ALARM_RATE).passed,
+    }
+
+
+def _topics(problem: Any, choice: Any) -> tuple[Any, Floats, Callable, Callable]:
+    method, posterior = ljst_method(choice, N_WARMUP, "topics"), exact_posterior(joint_of(problem))
+    first, second = np.transpose(list(combinations(range(len(problem.words)), 2)))
+
+    def pairs(cells: Ints) -> Floats:
+        return np.eye(problem.n_cells**2)[cells[..., first] * problem.n_cells + cells[..., second]]
+
+    exact = np.tensordot(
+        posterior.probabilities, pairs(TopicSampler(problem).cells(posterior.states)), 1
+    )
+    return (
+        method,
+        exact,
+        lambda rng: method.init(problem, rng),
+        lambda state, rng: pairs(problem.checked_cells(method.draw(problem, state, rng))),
+    )
+
+
+def _tlcm(problem: Any, choice: Any) -> tuple[Any, Floats, Callable, Callable]:
+    method, joint = tlcm_method(choice, N_WARMUP), joint_of(problem)
+    declaration, posterior = joint.declaration, exact_posterior(joint)
+
+    def predictive(flat: Floats) -> Floats:
+        return pair_word_probs(problem, Params(**declaration.tables.split(flat)))
+
+    counts, concentrations, _ = joint.statistics(declaration.flatten(posterior.states))
+    given_states = [predictive(means) for means in declaration.normalise(counts + concentrations)]
+    return (
+        method,
+        np.tensordot(posterior.probabilities, given_states, 1),
+        lambda rng: method.init(
+            problem, Params(**declaration.tables.split(declaration.random_params(rng))), rng
+        ),
+        lambda state, _: pair_word_probs(problem, method.params(problem, state)),
+    )

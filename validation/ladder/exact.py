@@ -1,0 +1,110 @@
+"""The checks of a sampler that involve no chance."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from opinionlab.validation.ladder.corpora import joint_of
+from opinionlab.validation.ladder.subjects import Sampler, TopicSampler
+from opinionlab.validation.oracles import conditional
+from opinionlab.validation.oracles.collapsed import CollapsedJoint
+from opinionlab.validation.oracles.conditional import Block, Conditional
+from opinionlab.validation.oracles.declaration import Floats, Ints
+from opinionlab.validation.oracles.posterior import exact_posterior
+from opinionlab.validation.oracles.result import Result, check_equal, worst_of
+
+N_STATES = 256
+N_DRAW_CASES = 4
+
+
+def check_joint(sampler: Sampler, rng: np.random.Generator) -> Result:
+    """The hand-written collapsed joint equals the program's."""
+    joint = joint_of(sampler.problem)
+    states = some_states(joint, rng)
+    actual = [sampler.log_joint(joint.declaration.states.split(state)) for state in states]
+    return check_equal(joint.score(states), actual, f"{len(states)} states")
+
+
+def check_weights(sampler: Sampler, rng: np.random.Generator) -> Result:
+    """The kernel's weights are the ratios of the program's joints."""
+    seed = int(rng.integers(2**31))
+    return conditional.check_conditional(joint_of(sampler.problem), sampler.conditional, seed=seed)
+
+
+def check_draw(sampler: TopicSampler, rng: np.random.Generator) -> Result:
+    """The uniform numbers that lead to each cell have the exact conditional as their length."""
+    joint, results = joint_of(sampler.problem), []
+    block = Block(joint.declaration, None)
+    for flat in rng.permutation(some_states(joint, rng))[:N_DRAW_CASES]:
+        state, unit = joint.declaration.states.split(flat), int(rng.integers(len(block.columns)))
+        weights = np.exp(joint.score(block.candidates(flat, unit)))
+
+        def value(uniform: float, state: dict = state, unit: int = unit) -> int:
+            drawn = sampler.draw(state, unit, uniform)
+            return int(
+                np.ravel_multi_index([drawn[site][unit] for site in block.sites], block.shape)
+            )
+
+        for n_points in (64, 4096):  # A short stretch can hide between two equal neighbours.
+            lengths = _lengths(value, len(weights), n_points)
+            if result := check_equal(
+                weights / weights.sum(), lengths, f"{N_DRAW_CASES} draws, bisected"
+            ):
+                break
+        results.append(result)
+    return worst_of(results)
+
+
+def check_transition(sampler: Sampler, rng: np.random.Generator) -> Result:
+    """The sweep's exact transition matrix has the posterior as its one stationary law."""
+    joint = joint_of(sampler.problem)
+    expected, actual = (
+        exact_posterior(joint).probabilities,
+        stationary_law(joint, sampler.conditional),
+    )
+    return check_equal(expected, actual, f"a transition matrix of {len(expected):,} states")
+
+
+def stationary_law(joint: CollapsedJoint, weights: Conditional) -> Floats:
+    """[state] where a fixed-order sweep with this conditional settles; NaN if that is not unique."""
+    declaration, block = joint.declaration, Block(joint.declaration, None)
+    numbers, size = np.arange(declaration.n_states), declaration.n_states
+    states, sweep = declaration.numbered_states(numbers), np.eye(size)  # [to, from]
+    for position, columns in enumerate(block.columns):
+        at = np.full(size, position)
+        probs = conditional.as_probabilities(
+            conditional.call_conditional(weights, declaration, block, states, at)
+        )
+        strides = declaration.strides[columns]
+        targets = (numbers - states[:, columns] @ strides)[:, None] + block.values @ strides
+        starts = np.arange(size + 1) * len(block.values)
+        sweep = sparse.csr_array((probs.ravel(), targets.ravel(), starts), (size, size)).T @ sweep
+    try:
+        return np.linalg.solve(np.eye(size) - sweep + 1, np.ones(size))
+    except np.linalg.LinAlgError:
+        return np.full(size, np.nan)
+
+
+def some_states(joint: CollapsedJoint, rng: np.random.Generator) -> Ints:
+    """All flat states if they are few, or else a random sample."""
+    declaration = joint.declaration
+    if declaration.n_states <= N_STATES:
+        return declaration.numbered_states(np.arange(declaration.n_states))
+    return rng.integers(declaration.n_values, size=(N_STATES, declaration.states.size))
+
+
+def _lengths(value: Callable[[float], int], n_values: int, n_points: int) -> Floats:
+    """[value] how much of [0, 1) a step function gives to each."""
+    lengths, points = np.zeros(n_values), np.linspace(0, np.nextafter(1, 0), n_points)
+    values = [value(point) for point in points]
+    stretches = list(zip(points, points[1:], values, values[1:], strict=False))
+    while stretches:
+        low, high, first, last = stretches.pop()
+        if first == last or high - low < 1e-12:
+            lengths[first] += high - low
+        else:
+            middle = (low + high) / 2
+            between = value(middle)
+            stretches += [(low, middle, first, between), (middle, high, between, last)]
+    return lengths

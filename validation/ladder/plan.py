@@ -1,0 +1,131 @@
+"""Which checks each model gets, and running them within one false-alarm rate."""
+
+from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from opinionlab.estimators.names import PAPERS_MODELS, require_model
+from opinionlab.inference.ljst import blocked
+from opinionlab.inference.ljst.gibbs import CollapsedGibbs
+from opinionlab.inference.tlcm import accelerated_em
+from opinionlab.validation.ladder import exact, optimisers, parts, statistical
+from opinionlab.validation.ladder.corpora import LABELLED, mild, sharp, without_priors
+from opinionlab.validation.ladder.subjects import TlcmEm, TlcmSampler, TopicSampler
+from opinionlab.validation.oracles.result import FALSE_ALARM_RATE, Result
+
+
+class Rung(NamedTuple):
+    """One check of one piece of code.
+
+    Attributes:
+        check: takes the subject, a false-alarm rate if `by_chance`, and a generator.
+        quick: whether it runs without `full`.
+    """
+
+    code: str
+    name: str
+    check: Callable[..., Result]
+    subject: Any
+    by_chance: bool = False
+    quick: bool = True
+
+    def run(self, rate: float, rng: np.random.Generator) -> Result:
+        """The verdict."""
+        return self.check(self.subject, *[rate] * self.by_chance, rng)
+
+
+def validate(
+    models: str | Sequence[str] = PAPERS_MODELS,
+    *,
+    full: bool = False,
+    seed: int = 0,
+    progress: Callable[[int, int], object] | None = None,
+) -> pd.DataFrame:
+    """Check the production code against the declarations, a row for each check.
+
+    The checks that involve chance share a false-alarm rate of 1e-4. `full` adds the slow ones.
+    """
+    models = [models] if isinstance(models, str) else models
+    planned = [(model, rung) for model in models for rung in rungs(model) if full or rung.quick]
+    rate = FALSE_ALARM_RATE / max(sum(rung.by_chance for _, rung in planned), 1)
+    rows = []
+    for (model, rung), rng in zip(
+        planned, np.random.default_rng(seed).spawn(len(planned)), strict=True
+    ):
+        result = rung.run(rate, rng)
+        fields = ("passed", "discrepancy", "measure", "p_value", "scope")
+        row = {"model": model, "code": rung.code, "check": rung.name}
+        row |= {name: getattr(result, name) for name in fields}
+        rows.append(row | {"counterexample": result.counterexample and result.counterexample.text})
+        if progress:
+            progress(len(rows), len(planned))
+    return pd.DataFrame(rows).astype({"p_value": float})
+
+
+def rungs(model: str) -> list[Rung]:
+    """All the checks of one model."""
+    require_model(model)
+    found = list(_tlcm_rungs() if model == "tlcm" else _topic_rungs(model))
+    if model in PAPERS_MODELS and find_spec("pyro"):
+        from opinionlab.validation.ladder.twins import check_twin
+
+        found.append(Rung("declaration", "equal in Pyro", check_twin, sharp(model)))
+    return found
+
+
+def sampler_rungs(code: str, on_mild: Any, on_sharp: Any) -> Iterator[Rung]:
+    """The ladder of a collapsed sampler, given on the two corpora."""
+    yield Rung(code, "conditional", exact.check_weights, on_mild)
+    yield Rung(code, "conditional, β = 0.01", exact.check_weights, on_sharp)
+    if hasattr(on_mild, "draw"):
+        yield Rung(code, "draw", exact.check_draw, on_mild)
+    yield Rung(code, "transition matrix", exact.check_transition, on_mild, quick=False)
+    yield from _chain_rungs(code, on_mild, quick=True)
+
+
+def em_rungs(code: str, em: Any) -> Iterator[Rung]:
+    """The ladder of plain EM."""
+    yield Rung(code, "likelihood", optimisers.check_likelihood, em)
+    yield Rung(code, "E-step", optimisers.check_e_step, em)
+    yield Rung(code, "M-step", optimisers.check_m_step, em)
+    yield from _ascent_rungs(code, em)
+
+
+def _chain_rungs(code: str, sampler: Any, quick: bool) -> Iterator[Rung]:
+    yield Rung(code, "invariance, convergence", statistical.check_sweep, sampler, True, quick)
+    yield Rung(code, "Geweke", statistical.check_geweke, sampler, True, False)
+    yield Rung(code, "calibration", statistical.check_calibration, sampler, True, False)
+    yield Rung(code, "agrees with NUTS", statistical.check_nuts, sampler, True, False)
+
+
+def _ascent_rungs(code: str, em: Any) -> Iterator[Rung]:
+    yield Rung(code, "never falls", optimisers.check_rising, em)
+    yield Rung(code, "KKT", optimisers.check_kkt, em, quick=False)
+    yield Rung(code, "no better by ascent", optimisers.check_ascent, em, quick=False)
+
+
+def _topic_rungs(model: str) -> Iterator[Rung]:
+    yield Rung("log joint", "joint", exact.check_joint, TopicSampler(mild(model)))
+    yield Rung("log joint", "joint, β = 0.01", exact.check_joint, TopicSampler(sharp(model)))
+    for gibbs in (CollapsedGibbs("sparse"), CollapsedGibbs("dense")):
+        samplers = (TopicSampler(problem, gibbs) for problem in (mild(model), sharp(model)))
+        yield from sampler_rungs(f"Gibbs, {gibbs.kernel}", *samplers)
+    if model in LABELLED:
+        yield from _chain_rungs("blocked Gibbs", TopicSampler(mild(model), blocked), quick=False)
+    yield Rung("MAP-EM", "M-step", parts.check_map_em, sharp(model))
+    yield Rung("CVB0", "conditional", parts.check_cvb0, sharp(model))
+    yield Rung("Minka's updates", "zero gradient", parts.check_minka, sharp(model))
+    yield Rung("fold-in", "shares, evidence", parts.check_fold_in, mild(model), True)
+
+
+def _tlcm_rungs() -> Iterator[Rung]:
+    for name, problem in (("EM", without_priors()), ("EM with priors", sharp("tlcm"))):
+        yield from em_rungs(name, TlcmEm(problem))
+        yield from _ascent_rungs(f"accelerated {name}", TlcmEm(problem, accelerated_em))
+    yield Rung("log joint", "joint, β = 0.01", exact.check_joint, TlcmSampler(sharp("tlcm")))
+    yield from sampler_rungs("Gibbs", TlcmSampler(mild("tlcm")), TlcmSampler(sharp("tlcm")))
+    yield Rung("Eqs. 20–22", "posterior", parts.check_new_user, sharp("tlcm"))
+    yield Rung("fold-in", "EM steps", parts.check_fold_in_em, sharp("tlcm"))

@@ -33,6 +33,7 @@ class State(NamedTuple):
     tree: Tree
     nodes: NDArray[np.uint16]
     tables: Any
+    uniforms: Floats  # Room for a block's, since fresh memory costs more than the numbers.
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class CollapsedGibbs:
     """A fixed-order sweep in which each draw is a function of the counts and one uniform number.
 
     Attributes:
-        kernel: "dense" weighs all cells at once in vector registers, which hold up to 32 of them.
+        kernel: "dense" weighs all cells at once in vector registers, if they are few.
             "sparse" visits only the cells that a word occupies. "auto" takes the first that fits.
     """
 
@@ -55,7 +56,7 @@ class CollapsedGibbs:
         """Resample every unit once, in order and in place."""
         state = self._current(problem, state)
         for first in range(0, len(state.nodes), _BLOCK):
-            uniforms = rng.random(min(_BLOCK, len(state.nodes) - first))
+            uniforms = rng.random(out=state.uniforms[: len(state.nodes) - first])
             self._run(state, first, uniforms, _NO_READOUT)
         return state
 
@@ -71,7 +72,8 @@ class CollapsedGibbs:
         """The state in which the units have these cells."""
         tree = as_tree(problem)
         nodes = tree.node.take(problem.checked_cells(arrays["cells"]))
-        return State(problem, tree, nodes, self._kernel(problem).build(problem, tree, nodes))
+        tables = self._kernel(problem).build(problem, tree, nodes)
+        return State(problem, tree, nodes, tables, np.zeros(min(_BLOCK, len(nodes))))
 
     def resample(self, problem: Problem, state: State, unit: int, uniform: float) -> State:
         """Resample one unit in place, as `step` would with this uniform number."""
@@ -88,10 +90,10 @@ class CollapsedGibbs:
         return readout[state.tree.node].reshape(problem.n_topics, problem.n_sentiments)
 
     def _kernel(self, problem: Problem) -> ModuleType:
-        fits = problem.n_cells <= gibbs_dense.LANES
-        if self.kernel == "dense" and not fits:
-            raise ValueError(f"The dense kernel takes at most {gibbs_dense.LANES} cells.")
-        return gibbs_dense if fits and self.kernel != "sparse" else gibbs_sparse
+        dense = self.kernel != "sparse" and gibbs_dense.takes(problem)
+        if self.kernel == "dense" and not dense:
+            raise ValueError("The dense kernel cannot sample this problem.")
+        return gibbs_dense if dense else gibbs_sparse
 
     def _current(self, problem: Problem, state: State) -> State:
         return state if state.problem is problem else self.restore(problem, self.export(state))
@@ -100,7 +102,8 @@ class CollapsedGibbs:
         """Resample a unit for each uniform number; or, given room for them, only read weights."""
         if not 0 <= first < len(state.nodes):
             raise ValueError(f"There is no unit {first}.")
-        self._kernel(state.problem).sweep(
+        kernel = gibbs_dense if isinstance(state.tables, gibbs_dense.Tables) else gibbs_sparse
+        kernel.sweep(
             state.tree,
             state.tables,
             state.nodes,

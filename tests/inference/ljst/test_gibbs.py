@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
+from opinionlab.inference.ljst import gibbs_dense
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.ljst.joint import log_joint
 from opinionlab.inference.ljst.problem import Problem
@@ -17,7 +18,9 @@ from opinionlab.inference.ljst.problem import Problem
 def problems(draw):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     structure = draw(st.sampled_from(["ljst", "jst", "tsm"]))
-    n_topics, n_sentiments = draw(st.sampled_from([(1, 1), (1, 3), (4, 1), (3, 2), (8, 4), (5, 5)]))
+    n_topics, n_sentiments = draw(
+        st.sampled_from([(1, 1), (1, 3), (4, 1), (3, 2), (8, 4), (10, 5)])
+    )
     n_words, lengths = draw(st.integers(1, 9)), [*rng.integers(0, 15, size=4), 1]
     sentiment_prior = rng.gamma(1.0, size=(5, n_sentiments)) + 0.01
     lexicon = rng.random((n_sentiments, n_words)) * (rng.random(n_words) < draw(st.floats(0, 1)))
@@ -31,7 +34,7 @@ def problems(draw):
     )
 
 
-kernels = pytest.mark.parametrize("gibbs", [CollapsedGibbs("dense"), CollapsedGibbs("sparse")])
+kernels = pytest.mark.parametrize("gibbs", [CollapsedGibbs("auto"), CollapsedGibbs("sparse")])
 
 
 @kernels
@@ -88,3 +91,19 @@ def test_bad_arrays_never_reach_a_kernel(change, message):
     good = Problem(np.array([[0]]), np.array([0, 1]), np.ones(1), np.ones((1, 2)), np.ones((2, 2)))
     with pytest.raises(ValueError, match=message):
         replace(good, **change)
+
+
+def test_single_precision_changes_no_draw():
+    rng = np.random.default_rng(0)
+    words, starts = rng.zipf(1.3, (40_000, 1)) % 500, np.arange(0, 40_001, 20)
+    priors = np.full(10, 0.1), rng.choice([0.01, 100], (2000, 5)), np.full((5, 500), 0.01)
+    problem, gibbs, ends = Problem(words, starts, *priors), CollapsedGibbs("dense"), []
+    for margin in (gibbs_dense.MARGIN, 2):  # With 2, every draw is left to double precision.
+        rng = np.random.default_rng(1)
+        state = gibbs.init(problem, rng)
+        single = state.tables.single._replace(margin=np.float32(margin))
+        state = state._replace(tables=state.tables._replace(single=single))
+        for _ in range(25):
+            state = gibbs.step(problem, state, rng)
+        ends.append(state.nodes)
+    np.testing.assert_array_equal(*ends)

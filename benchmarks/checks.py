@@ -1,0 +1,83 @@
+"""The tables of docs/validation.md and docs/errata.md. It takes about half an hour."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from benchmarks import data
+from benchmarks.tables import write_table
+from opinionlab import BiLJST
+from opinionlab.estimators.names import PAPERS_MODELS
+from opinionlab.inference.ljst.gibbs import CollapsedGibbs
+from opinionlab.validation.errata import ljst_equations
+from opinionlab.validation.errata.verdicts import errata_table
+from opinionlab.validation.ladder.faults import fault_table
+from opinionlab.validation.ladder.plan import rungs
+from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
+
+N_SEEDS = 20
+
+
+def eq25_in_practice() -> pd.DataFrame:
+    """The total variation between Eq. 25 and the exact conditional, in real fits of growing size."""
+    rows = []
+    for n_texts in (30, 300, 3000):
+        problem = BiLJST(n_chains=1, n_sweeps=1).fit(data.table("yelp50")[:n_texts]).problem_
+        gibbs, rng, gaps = CollapsedGibbs(), np.random.default_rng(0), []
+        state = gibbs.init(problem, rng)
+        for _ in range(200):
+            gibbs.step(problem, state, rng)
+        for unit in rng.integers(len(problem.words), size=500):
+            urns = ljst_equations.urns(problem, gibbs.export(state)["cells"], unit)
+            printed, exact = (
+                ljst_equations.eq25_as_printed(urns),
+                ljst_equations.eq25_corrected(urns),
+            )
+            gaps.append(np.abs(printed / printed.sum() - exact / exact.sum()).sum() / 2)
+        rows.append(
+            {"biterms": len(problem.words), "median": np.median(gaps), "mean": np.mean(gaps)}
+        )
+    return pd.DataFrame(rows)
+
+
+def on_correct_code() -> pd.DataFrame:
+    """Every quick check, and the slow ones of LJST's dense kernel, on consecutive seeds."""
+    planned = [
+        rung
+        for model in PAPERS_MODELS
+        for rung in rungs(model)
+        if rung.quick or (model, rung.code) == ("ljst", "Gibbs, dense")
+    ]
+    rate, results = FALSE_ALARM_RATE / sum(rung.by_chance for rung in planned), {}
+    for seed in range(N_SEEDS):
+        for rung, rng in zip(planned, np.random.default_rng(seed).spawn(len(planned)), strict=True):
+            results.setdefault(rung.name if rung.by_chance else "without chance", []).append(
+                rung.run(rate, rng)
+            )
+    rows, rng = {}, np.random.default_rng(0)
+    for name, found in results.items():
+        rows[name] = {"runs": len(found), "passed": sum(result.passed for result in found)}
+        if p_values := [p for result in found for p in result.p_values]:
+            independent = [rng.choice(result.p_values) for result in found]
+            rows[name] |= {
+                f"p below {cut}": np.mean(np.less(p_values, cut)) for cut in (0.01, 0.1, 0.5)
+            }
+            rows[name]["KS test"] = stats.kstest(independent, "uniform").pvalue
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="check"))
+
+
+def main() -> None:
+    """Measure, and write the tables."""
+    write_table("errata.md", "errata", errata_table())
+    write_table("errata.md", "practice", eq25_in_practice())
+    caught = fault_table()
+    listed = {
+        "caught by": ["; ".join(row.index[row.fillna(False)]) for _, row in caught.iterrows()],
+        "missed by": ["; ".join(row.index[~row.fillna(True)]) for _, row in caught.iterrows()],
+    }
+    write_table("validation.md", "faults", pd.DataFrame(listed, caught.index))
+    write_table("validation.md", "seeds", on_correct_code())
+
+
+if __name__ == "__main__":
+    main()

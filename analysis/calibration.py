@@ -35,12 +35,16 @@ class Shares(NamedTuple):
     level_shares: Floats
 
 
+def prior_weights(n_topics: int, n_levels: int) -> Floats:
+    """The weights without labels."""
+    return np.array([0, PRIOR_SLOPE, *np.zeros(n_levels + n_topics)])
+
+
 def fit_weights(shares: Shares, labels: Floats) -> Floats:
     """The weights of a penalised logistic regression of labels in [0, 1] on the shares."""
     features, (_, n_topics, n_levels) = _features(shares), shares.cells.shape
     penalty = np.repeat(PENALTIES, [1, 1, n_levels, n_topics])
-    prior = np.zeros(len(penalty))
-    prior[1] = PRIOR_SLOPE
+    prior = prior_weights(n_topics, n_levels)
 
     def loss(weights: Floats) -> float:
         logits = features @ weights
@@ -107,4 +111,5 @@ def _features(shares: Shares) -> Floats:
 
 def _weighted(rows: Floats, weights: Floats) -> Floats:
     """``rows @ weights``, but rounded alike in any batch, which BLAS does not promise."""
-    return sum(column * weight for column, weight in zip(rows.T, weights, strict=True))
+    terms = (column * weight for column, weight in zip(rows.T, weights, strict=True))
+    return sum(terms, np.zeros(len(rows)))

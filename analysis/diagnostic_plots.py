@@ -57,7 +57,7 @@ def plot_ess(data: Any, names: Sequence[str] | None = None) -> Figure:
     figure, panels = _panels(list(scalars), "draws a chain")
     for panel, draws in zip(panels, scalars.values(), strict=True):
         lengths = np.linspace(MIN_DRAWS, draws.shape[1], 10).astype(int)
-        table = diagnose({str(n): draws[:, :n] for n in lengths})
+        table = pd.concat([diagnose({str(n): draws[:, :n]}) for n in lengths])
         panel.plot(table.index.astype(int), table[["ess_bulk", "ess_tail"]].to_numpy(), ".-")
         panel.axhline(MIN_ESS_PER_CHAIN * len(draws), color="0.2", linestyle="--", linewidth=0.7)
         panel.set_ylim(bottom=0)

@@ -7,12 +7,12 @@ from opinionlab.inference.tlcm.problem import Floats, Grid, squared_distances
 
 
 def class_words(word_probs: Floats, side: int, given: int | None) -> Floats:
-    """[class, word] Eq. 25 for users (side 0) or Eq. 26 for items; or given a class of the other."""
+    """[class, word] Eq. 25 for users (side 0) or Eq. 26 for items; or given a class."""
     if given is None:
         return word_probs.mean(axis=1 - side)
     if given not in range(word_probs.shape[1 - side]):
         raise ValueError(f"given must be a class from 0 to {word_probs.shape[1 - side] - 1}.")
-    return word_probs.take(given, axis=1 - side)
+    return word_probs[:, given] if side == 0 else word_probs[given]
 
 
 def map_quality(classes: Floats, words: Floats, grid: Grid) -> pd.Series:

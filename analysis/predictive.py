@@ -58,7 +58,7 @@ def check_tlcm(
         problem.check_shapes(params)
 
     def replicate(rng: np.random.Generator) -> Ints:
-        params = draws[rng.integers(len(draws))]
+        params = draws[int(rng.integers(len(draws)))]
         users = _draw(params.user_classes @ problem.user_channel, reviews.users[docs], rng)
         items = _draw(params.item_classes @ problem.item_channel, reviews.items[docs], rng)
         return _draw(params.word_probs.reshape(-1, n_words), users * n_item_classes + items, rng)

@@ -36,7 +36,7 @@ def typical_documents(shares: pd.DataFrame, texts: Sequence[Any], n_documents: i
     """For each column of [text, topic] shares, the distinct texts in which it is largest."""
     rows = []
     for topic, column in shares.items():
-        values, seen = column.to_numpy(), set()
+        values, seen = column.to_numpy(), set[str]()
         for row in np.argsort(-values, kind="stable"):
             if len(seen) == n_documents:
                 break

@@ -1,4 +1,4 @@
-"""The measurements in the docs. Run each from the repository's root: ``python -m benchmarks.speed``.
+"""The measurements in the docs. Run each from the root: ``python -m benchmarks.speed``.
 
 They need the `bench` extra, and find the public data sets through OPINIONLAB_DATA.
 """

@@ -19,7 +19,7 @@ N_SEEDS = 20
 
 
 def eq25_in_practice() -> pd.DataFrame:
-    """The total variation between Eq. 25 and the exact conditional, in real fits of growing size."""
+    """The total variation between Eq. 25 and the exact conditional, in real fits."""
     rows = []
     for n_texts in (30, 300, 3000):
         problem = BiLJST(n_chains=1, n_sweeps=1).fit(data.table("yelp50")[:n_texts]).problem_

@@ -1,4 +1,4 @@
-"""Writing measured tables into the docs, between ``<!-- table: NAME -->`` and ``<!-- /table -->``."""
+"""Writing tables into the docs, between ``<!-- table: NAME -->`` and ``<!-- /table -->``."""
 
 import os
 import platform
@@ -34,4 +34,7 @@ def hardware() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
     processor = named[1] if named else platform.processor()
-    return f"Measured on {os.cpu_count()} cores of an {processor}, with Python {platform.python_version()}."
+    from llvmlite.binding import get_host_cpu_name
+
+    cores = f"{os.cpu_count()} cores of {processor} ({get_host_cpu_name()})"
+    return f"Measured on {cores}, with Python {platform.python_version()}."

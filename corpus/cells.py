@@ -32,9 +32,9 @@ def find_header(head: Sequence[Row], keys: Collection[str]) -> int | None:
     first_full = next((n for n, count in enumerate(filled) if count >= min(typical, 2)), 0)
     names = [count_names(row, keys) for row in head]
     best = max(range(len(head)), key=lambda n: (min(names[n], 2), min(filled[n], typical)))
-    if names[best] > 1 or (names[best] and best <= first_full and not numbers[best]):
-        if filled[best] > 1 or typical < 2 or best == first_full:
-            return best
+    is_named = names[best] > 1 or (names[best] and best <= first_full and not numbers[best])
+    if is_named and (filled[best] > 1 or typical < 2 or best == first_full):
+        return best
     # No name is known: a header is a row of short labels above rows of another kind.
     row, below = head[first_full], [n for n in range(first_full + 1, len(head)) if filled[n]]
     if numbers[first_full] or filled[first_full] < max(typical - 1, 2) or not below:

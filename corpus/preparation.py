@@ -183,7 +183,7 @@ def _lemma(term: str, language: str) -> str | None:
 
 
 def _in_foreign_review(tokens: Tokens, known: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """[token] whether the dictionary knows too little of the token's review, given ``known`` [term]."""
+    """[token] whether too little of its review is among the ``known`` [term]."""
     lengths = np.diff(tokens.starts)
     n_known = Documents(tokens.words, tokens.starts).keep(known.astype(bool)[tokens.words]).lengths
     return np.repeat(n_known < MIN_KNOWN_SHARE * lengths, lengths)

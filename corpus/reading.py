@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -20,7 +21,7 @@ from opinionlab.corpus.columns import (
 )
 from opinionlab.corpus.delimited import read_delimited
 from opinionlab.corpus.sources import Reading, decode, read_bytes
-from opinionlab.corpus.values import numbers_where_plain
+from opinionlab.corpus.values import STRING, numbers_where_plain
 
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
@@ -50,7 +51,7 @@ def read_reviews(
         A row for each review, with the other columns kept. A missing text is "", a missing score
         or id NaN. For a file, ``attrs["reading"]`` says how it was read and what was skipped.
     """
-    choices = {"text": text, "score": score, "user": user, "item": item}
+    choices: dict[str, Any] = {"text": text, "score": score, "user": user, "item": item}
     if isinstance(source, pd.DataFrame):
         return standardise(source, **choices)
     table, reading = read_file(source, encoding=encoding, sheet=sheet, **choices)
@@ -93,9 +94,8 @@ def read_file(
     for position, (name, cells) in enumerate(table.items()):
         if name not in ROLES and cells.dtype == object:
             table.isetitem(position, cells.infer_objects())
-        elif name not in ROLES and "Parquet" not in reading.format:
-            if isinstance(cells.dtype, pd.StringDtype):
-                table.isetitem(position, numbers_where_plain(cells))
+        elif name not in ROLES and cells.dtype == STRING and reading.format != "Parquet":
+            table.isetitem(position, numbers_where_plain(cells))
     return table, reading
 
 

@@ -34,7 +34,7 @@ class _Declared:
     """What the two families' methods share."""
 
     name: str
-    n_warmup: int
+    n_warmup: int  # NUTS is compiled for its warm-up; SVI has none.
 
     learns_priors = False
 
@@ -128,7 +128,7 @@ _drivers: WeakKeyDictionary[Any, dict[_Declared, Any]] = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class _Request:
-    """Equal for equal data, since a worker process gets a new copy of the problem with each task."""
+    """Equal for equal data, since a worker gets a new copy of the problem with each task."""
 
     method: _Declared
     digest: str

@@ -48,7 +48,7 @@ class BiLJST(SentimentTopicModel):
     """
 
     def __init__(
-        self, n_topics: int = 10, n_sentiments: int = 5, *, window: int | None = 2, **settings: Any
+        self, n_topics: int = 10, n_sentiments: int = 5, *, window: int | None = 1, **settings: Any
     ) -> None:
         super().__init__(n_topics, n_sentiments, **settings)
         self.window = window

@@ -90,7 +90,7 @@ class SentimentTopicFit(Estimator):
         As in their scripts, read the scores of unlabelled rows from `chain_scores_`.
         """
         n_sweeps = changes.get("n_sweeps", 20)
-        settings = {
+        settings: dict[str, Any] = {
             "n_topics": 20,
             "n_sentiments": 10,
             "n_chains": 1,
@@ -165,7 +165,7 @@ class SentimentTopicFit(Estimator):
         self.seed_, self.vocabulary_, self.score_range_ = seed, vocabulary, scale
         self.lexicon_report_, self.empty_rows_ = report, np.flatnonzero(documents.lengths == 0)
         self._run, self._reader, self._watched = run, reader, watched
-        self._plan = {
+        self._plan: dict[str, Any] = {
             "n_sweeps": self.n_sweeps,
             "method": self.method,
             "init": self.init,
@@ -317,7 +317,7 @@ class SentimentTopicFit(Estimator):
             scorer.smoothing = Smoothing(*smoothing)
 
     def _level_names(self) -> pd.Index:
-        n_levels = self._run.problem.n_sentiments
+        n_levels = self.problem_.n_sentiments
         usual = {2: ["negative", "positive"], 3: ["negative", "neutral", "positive"]}
         usual[5] = ["very negative", *usual[3], "very positive"]
         names = usual.get(n_levels) if self._levels_are_pinned() else None

@@ -265,7 +265,9 @@ class SentimentTopicModel(RegressorMixin, SentimentTopicFit):
         n_jobs = self.n_jobs if len(documents.words) > PARALLEL_TOKENS else 1
         chains = range(len(self._run.chains))
         tasks = (delayed(self._scorer.scores)(documents, chain) for chain in chains)
-        return sum(Parallel(n_jobs, require="sharedmem")(tasks)) / len(chains)
+        return sum(
+            Parallel(n_jobs, require="sharedmem")(tasks), np.zeros(len(documents.lengths))
+        ) / len(chains)
 
     def _held_out(self) -> Floats:
         return self._scorer.held_out.mean(axis=0) if self._scorer.held_out.size else np.zeros(0)

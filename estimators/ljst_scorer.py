@@ -94,6 +94,12 @@ class Scorer:
 
     def calibrate(self, watched: Watched) -> None:
         """Choose the smoothing and fit each chain's calibration."""
+        if not len(watched.labels):
+            start = calibration.prior_weights(
+                self.run.problem.n_topics, self.run.problem.n_sentiments
+            )
+            self.smoothing, self.weights = Smoothing(), np.tile(start, (len(self.run.chains), 1))
+            return
         units, weights, held_out = self.reader.units(watched.documents), [], []
         lengths, sums = watched.documents.lengths, _sum_by_word(units, len(watched.words))
         for chain, counts in enumerate(self._counts):
@@ -178,7 +184,7 @@ class Scorer:
 
     def _problem(self, units: Documents, sentiment_prior: Floats, table: Floats) -> Problem:
         fitted, priors = self.run.problem, np.tile(sentiment_prior, (len(units.lengths), 1))
-        unused = np.ones((table.shape[1], max(table.shape[2], 1)))
+        unused = np.ones(table.shape[1:])
         return Problem(*units, fitted.topic_prior, priors, unused, fitted.structure)
 
     def _batches(self, documents: Documents) -> Iterator[Documents]:

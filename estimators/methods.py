@@ -15,7 +15,7 @@ TLCM_METHODS = ("accelerated-em", "em", "gibbs", *declared.NAMES)
 def ljst_method(choice: Any, n_warmup: int, init: str) -> Any:
     """The method of this name, or the user's own object with `init`, `step` and `draw`."""
     if choice in declared.NAMES:
-        return declared.DeclaredLjst(choice, n_warmup)
+        return declared.DeclaredLjst(choice, n_warmup * (choice == "nuts"))
     gibbs = TopicsFirst(n_warmup // 2) if init == "topics" else CollapsedGibbs()
     ours = {"gibbs": gibbs, "blocked": blocked, "cvb0": cvb0, "map-em": map_em}
     return _checked(ours.get(choice) if isinstance(choice, str) else choice, "draw", LJST_METHODS)
@@ -26,7 +26,7 @@ def tlcm_method(choice: Any, n_warmup: int) -> Any:
     from opinionlab.inference.tlcm import accelerated_em, em, gibbs
 
     if choice in declared.NAMES:
-        return declared.DeclaredTlcm(choice, n_warmup)
+        return declared.DeclaredTlcm(choice, n_warmup * (choice == "nuts"))
     ours = {"accelerated-em": accelerated_em, "em": em, "gibbs": gibbs}
     return _checked(ours.get(choice) if isinstance(choice, str) else choice, "params", TLCM_METHODS)
 

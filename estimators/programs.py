@@ -15,7 +15,7 @@ _TLCM_PRIORS = ("user_prior", "item_prior", "word_prior")
 
 
 def program_of(problem: LjstProblem | TlcmProblem) -> partial:
-    """The NumPyro program, bound to the data. TLCM keeps a flat prior where the problem has none."""
+    """The NumPyro program, bound to the data. Where TLCM has no prior it gets a flat one."""
     if isinstance(problem, LjstProblem):
         priors = problem.topic_prior, problem.sentiment_prior, problem.word_prior
         return bind(problem.structure, problem.docs, problem.words, *priors)

@@ -75,7 +75,7 @@ class TLCM(TlcmMaps):
         return pd.DataFrame(fold(problem, params), names).rename_axis(columns="class")
 
     def typical_reviews(self, side: str, table: pd.DataFrame, n_reviews: int = 2) -> pd.DataFrame:
-        """For each class, the reviews whose words are likeliest under it, relative to the rest."""
+        """For each class, reviews by or of its members whose words it makes likeliest."""
         table, axis = standardise(table, need=["user", "item", "text"]), self._axis(side)
         documents = encode(self._cleaner(table["text"]), self.vocabulary_)
         words = self.class_words(side).to_numpy()
@@ -109,8 +109,8 @@ class TLCM(TlcmMaps):
             return diagnostics.verdict(table, n_divergent=sum(t.n_divergent for t in self._trials))
         advice = " It has not converged: raise max_iter." * (self.stop_reason_ == trials.RAN_OUT)
         return (
-            f"The fit stopped after {self.n_iter_} iterations, because {self.stop_reason_}.{advice} "
-            "Another seed gives another map of about the same quality, so rely on which words "
+            f"The fit stopped after {self.n_iter_} iterations, because {self.stop_reason_}."
+            f"{advice} Another seed gives a map of about the same quality, so rely on which words "
             "and members lie together, not on their places."
         )
 

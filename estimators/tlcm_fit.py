@@ -31,7 +31,7 @@ from opinionlab.estimators.memory import require_memory
 from opinionlab.estimators.methods import export_state, restore_state, tlcm_method
 from opinionlab.inference.tlcm import trials
 from opinionlab.inference.tlcm.pairs import MAX_BLOCKS
-from opinionlab.inference.tlcm.problem import Ints, Params, Problem, Reviews, check_grid
+from opinionlab.inference.tlcm.problem import Params, Problem, Reviews, check_grid
 from opinionlab.inference.tlcm.start import som_start
 from opinionlab.inference.tlcm.threads import threads
 from opinionlab.inference.tlcm.trials import Limits, Trial
@@ -96,7 +96,12 @@ class TlcmFit(Estimator):
     @classmethod
     def paper(cls, **changes: Any) -> Self:
         """The paper's settings: σ = (3, 2), 50 plain iterations, no smoothing, and TLCM-LR."""
-        settings = {"sigma": (3.0, 2.0), "max_iter": 50, "tol": 0, "early_stopping": False}
+        settings: dict[str, Any] = {
+            "sigma": (3.0, 2.0),
+            "max_iter": 50,
+            "tol": 0,
+            "early_stopping": False,
+        }
         settings |= {"method": "em", "class_prior": 0, "word_prior": 0, "head": "linear"}
         return cls(**settings | changes)
 
@@ -154,7 +159,7 @@ class TlcmFit(Estimator):
         self.preparation_, self.dropped_ = prepared.report, prepared.dropped
         self._cleaner, self._problem, self._held_out = cleaner, problem, held_out
         self._scores = kept["score"].to_numpy() if "score" in kept else np.full(len(kept), np.nan)
-        self._plan = {
+        self._plan: dict[str, Any] = {
             "method": self.method,
             "head": self.head,
             "limits": limits,
@@ -188,7 +193,7 @@ class TlcmFit(Estimator):
     def _sigmas(self) -> list[tuple[float, float]]:
         if isinstance(self.sigma, str) and self.sigma == "auto":
             return list(SIGMAS)
-        pair = [self.sigma] * 2 if isinstance(self.sigma, Real) else self.sigma
+        pair: Any = [self.sigma] * 2 if isinstance(self.sigma, Real) else self.sigma
         if np.shape(pair) != (2,):
             raise ValueError(f'sigma must be "auto", a number or a pair, not {self.sigma!r}.')
         return [(require_positive(pair[0], "sigma"), require_positive(pair[1], "sigma"))]
@@ -220,7 +225,7 @@ class TlcmFit(Estimator):
     def _begin_stage(self, sigmas: list[tuple[float, float]], starts: list) -> None:
         pairs = list(product(sigmas, starts))
         rngs = np.random.default_rng([self.seed_, 1]).spawn(len(pairs))
-        self._trials = [Trial(*pair, rng) for pair, rng in zip(pairs, rngs, strict=True)]
+        self._trials = [Trial(pair[0], pair[1], rng) for pair, rng in zip(pairs, rngs, strict=True)]
         if self._held_out is None:
             self._problem = self._trials[0].problem(self._problem)
         self._set_stage()
@@ -257,12 +262,12 @@ class TlcmFit(Estimator):
         n_done = min(limit if trial.reason else trial.n_iter for trial in self._trials)
         if self._held_out is not None:
             if all(trial.reason for trial in self._trials):
-                self._end_search()
+                self._end_search(self._problem.reviews.take(self._held_out))
             return n_done, 2 * limit
         return (limit + n_done, 2 * limit) if len(self._search) else (n_done, limit)
 
-    def _end_search(self) -> None:
-        seen, held_out = self._stage[0].reviews, self._problem.reviews.take(self._held_out)
+    def _end_search(self, held_out: Reviews) -> None:
+        seen = self._stage[0].reviews
         n_tokens, unigram = (
             len(held_out.words),
             unigram_perplexity(seen.words, held_out.words, seen.n_words),
@@ -322,7 +327,7 @@ class TlcmFit(Estimator):
             self._problem.check_shapes(self.params_)
 
 
-def _hold_out(table: pd.DataFrame, reviews: Reviews, seed: int) -> Ints | None:
+def _hold_out(table: pd.DataFrame, reviews: Reviews, seed: int) -> np.ndarray | None:
     """[review] a mask of reviews that have no copy among the rest, or None if there are too few."""
     rows = np.flatnonzero(reviews.lengths)
     related = related_rows(table["text"].iloc[rows])

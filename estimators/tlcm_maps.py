@@ -40,7 +40,7 @@ class TlcmMaps(TlcmRatings):
         by: str = "distinctiveness",
         given: int | None = None,
     ) -> pd.DataFrame:
-        """A row of words for each class, `by` "probability" as in the paper or "distinctiveness"."""
+        """A row of words for each class, `by` "probability" or "distinctiveness"."""
         require_one_of(by, "by", RELEVANCE)
         words = self.class_words(side, given=given).to_numpy()
         return topics.top_words(words, self.vocabulary_, n_words, RELEVANCE[by]).rename_axis(

@@ -84,5 +84,5 @@ class TlcmRatings(RegressorMixin, TlcmFit):
 
         if validation is None:
             parts = split_rows(len(known.scores), (0.9, 0.1), self.seed_)
-            known, validation = (Ratings(*(column[rows] for column in known)) for rows in parts)
+            known, validation = (Ratings._make(column[rows] for column in known) for rows in parts)
         return fit_cnn(known, validation, classes, self._grids, self.seed_)

@@ -70,8 +70,9 @@ def _placeholder(site: dict) -> Any:
     return jnp.ones(site["fn"].shape())
 
 
-def _unwrapped(law: Any, *wrappers: type) -> Any:
-    while isinstance(law, (distributions.ExpandedDistribution, *wrappers)):
+def _unwrapped(law: Any, *wrappers: Any) -> Any:
+    kinds: Any = (distributions.ExpandedDistribution, *wrappers)
+    while isinstance(law, kinds):
         law = law.base_dist
     return law
 

@@ -39,7 +39,9 @@ class PyroSvi:
         self._program = program
         with _RUNNING, torch.random.fork_rng(devices=[]):
             trace = prune_subsample_sites(poutine.trace(program).get_trace())
-        sites = {name: site for name, site in trace.nodes.items() if site["type"] == "sample"}
+        sites: dict[str, Any] = {
+            name: site for name, site in trace.nodes.items() if site["type"] == "sample"
+        }
         self._concentrations = {
             name: site["fn"].concentration
             for name, site in sites.items()
@@ -64,7 +66,7 @@ class PyroSvi:
         seed, n_steps = map(int, state[0])
         sites = [torch.tensor(site) for site in state[1:]]
         guides = [site[0].clone().requires_grad_() for site in sites]
-        with _RUNNING, torch.random.fork_rng(devices=[]):
+        with _RUNNING, torch.random.fork_rng(devices=[]), pyro.validation_enabled(False):
             torch.default_generator.manual_seed(seed + n_steps)
             self._elbo.differentiable_loss(self._model, self._guide, guides).backward()
         adam = torch.optim.Adam(guides, learning_rate(n_steps), ADAM_BETAS)
@@ -93,7 +95,9 @@ class PyroSvi:
             pyro.factor(f"{name}_prior", simplex.log_prior(free, prior, torch))
             params[name] = simplex.probabilities(free, torch)
         with _LookUp():
-            config_enumerate(poutine.block(poutine.condition(self._program, params), hide=params))()
+            config_enumerate(
+                poutine.block(poutine.condition(self._program, params), hide=list(params))
+            )()
 
     def _guide(self, guides: list) -> None:
         for name, (mean, log_scale) in zip(self._concentrations, guides, strict=True):

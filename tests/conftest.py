@@ -20,3 +20,33 @@ def data_dir():
     if not folder:
         pytest.skip("OPINIONLAB_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def hotels():
+    from opinionlab.models.examples import hotel_reviews
+
+    return hotel_reviews(600, seed=1).table
+
+
+@pytest.fixture(scope="session")
+def gear():
+    from opinionlab.models.examples import gear_reviews
+
+    return gear_reviews(900, 60, 36, seed=1).table
+
+
+@pytest.fixture(scope="session")
+def ljst(hotels):
+    """Fitted to the first 400 hotel reviews. Tests must not change it."""
+    from opinionlab import LJST
+
+    return LJST(5, 3, n_chains=2, n_sweeps=120).fit(hotels[:400])
+
+
+@pytest.fixture(scope="session")
+def tlcm(gear):
+    """Fitted to the first 750 reviews of gear. Tests must not change it."""
+    from opinionlab import TLCM
+
+    return TLCM((2, 2), (2, 3), language=None).fit(gear[:750])

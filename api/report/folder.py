@@ -50,7 +50,7 @@ def remove_report(folder: Path) -> None:
 
 
 def write_report(model: Any, table: pd.DataFrame, folder: Path) -> list[Block]:
-    """Write the page and the tables of a model that was fitted to `table`, and return their parts."""
+    """Write the page and tables of a model that was fitted to `table`. Returns their parts."""
     from opinionlab.report.map_blocks import map_blocks
     from opinionlab.report.topic_blocks import topic_blocks
 

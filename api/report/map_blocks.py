@@ -24,8 +24,8 @@ def map_blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     yield Block("Quality", "Quality", _quality(model, table), printed=True)
     yield Block("Quality", "Order of the maps", model.map_quality(), "map_quality")
     note = (
-        "Topographic error is the share of users or items whose two likeliest classes do not touch. "
-        "On an ordered map the words of neighbouring classes lie closer than those of distant ones."
+        "Topographic error is the share of users or items whose two likeliest classes do not "
+        "touch. On an ordered map, neighbouring classes have closer words than distant ones."
     )
     yield Block("Quality", "", note)
     yield Block("Convergence", "Convergence", model.convergence(), printed=True)
@@ -44,5 +44,7 @@ def _quality(model: Any, table: pd.DataFrame) -> str:
     else:
         ours, unigram = model.perplexity(table), model.unigram_perplexity(table)
         where = "the training reviews, which flatter the model"
-    text = f"Perplexity per word is {cell(ours)}, against {cell(unigram)} for word frequencies alone, on {where}."
-    return text + " `opinionlab evaluate tlcm` measures the rating predictions."
+    return (
+        f"Perplexity per word is {cell(ours)}, against {cell(unigram)} for word frequencies "
+        f"alone, on {where}. `opinionlab evaluate tlcm` measures the rating predictions."
+    )

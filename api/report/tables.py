@@ -41,7 +41,9 @@ def as_text(table: pd.DataFrame) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     pads = [str.rjust if is_number else str.ljust for is_number in numeric]
     return "\n".join(
-        "  ".join(pad(*pair) for pad, *pair in zip(pads, row, widths, strict=True)).rstrip()
+        "  ".join(
+            pad(text, width) for pad, text, width in zip(pads, row, widths, strict=True)
+        ).rstrip()
         for row in (header, *rows)
     )
 

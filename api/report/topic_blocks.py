@@ -23,8 +23,11 @@ def topic_blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
         model.lexicon_report_["found"],
     )
     low, high = model.score_range_
-    sizes = f"{n_labels:,} texts have a score. Scores run from {low:g} to {high:g}. The vocabulary has {len(model.vocabulary_):,} words"
-    yield Block("Data", "", f"{sizes}, {found.sum():,} of them in the lexicon.")
+    sizes = (
+        f"Texts with a score: {n_labels:,}, on a scale from {low:g} to {high:g}. "
+        f"Distinct words: {len(model.vocabulary_):,}, of which the lexicon has {found.sum():,}."
+    )
+    yield Block("Data", "", sizes)
     yield Block("", "", model.lexicon_report_, "lexicon")
     yield from _topics(model, table)
     yield from _quality(model, table)
@@ -39,7 +42,10 @@ def topic_blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
 def _topics(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     yield Block("Topics", "Each topic's share of the words, by sentiment", model.plot())
     yield Block("Topics", "Topics", model.topics(), "topics", printed=True)
-    note = "Score is a topic's mean sentiment. Stability is the share of its words' probability that the other chains find again."
+    note = (
+        "Score is a topic's mean sentiment. Stability is the share of its words' probability "
+        "that the other chains find again."
+    )
     yield Block("Topics", "", note)
     words = model.top_words()
     by_level = pd.Series(joined(words.iloc[:, :6]), words.index).unstack(sort=False)
@@ -55,9 +61,9 @@ def _quality(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     quality = model.quality_
     if len(quality):
         text = (
-            f"RMSE is {cell(quality['model'])}, against {cell(quality['training mean'])} for always "
-            "predicting the mean. Each labelled text was scored with its own words left out of the "
-            "fit's counts; `opinionlab evaluate` measures on separate test rows."
+            f"RMSE is {cell(quality['model'])}, against {cell(quality['training mean'])} for "
+            "always predicting the mean. Labelled texts were scored with their own words left out "
+            "of the counts; `opinionlab evaluate` measures on separate test rows."
         )
     else:
         text = "There is no figure of quality, since it needs labels and calibration."

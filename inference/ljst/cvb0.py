@@ -55,7 +55,7 @@ def draw(problem: Problem, state: State, rng: np.random.Generator) -> Ints:
 
 
 def _checked(problem: Problem, state: State) -> Floats:
-    responsibilities = np.require(state["responsibilities"], np.float64, "CW")
+    responsibilities = np.require(state["responsibilities"], np.float64, ["C", "W"])
     if responsibilities.shape != (len(problem.words), problem.n_cells):
         raise ValueError("The responsibilities must have a row a unit and a column a cell.")
     return responsibilities

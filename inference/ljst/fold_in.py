@@ -86,7 +86,7 @@ def _by_node(
     shape = (problem.n_topics, problem.n_sentiments)
     if np.shape(word_probs) != (*shape, problem.n_words):
         raise ValueError(f"word_probs must have the shape {(*shape, problem.n_words)}.")
-    if tree.shared_leaves and np.shape(sentiment_shares) != shape:
+    if tree.shared_leaves and np.asarray(sentiment_shares).shape != shape:
         raise ValueError(f"TSM needs sentiment_shares of the shape {shape}.")
     leaf_shares = np.ravel(sentiment_shares if tree.shared_leaves else np.ones(shape))  # type: ignore[arg-type]
     table = (

@@ -35,8 +35,8 @@ MAX_CELLS = {1: 96, 2: 256}  # For tokens and for biterms. Past these the sparse
 MARGIN = 2.0**-16
 PRIOR_RANGE = (1e-7, 1e5)  # Within it, no product leaves the range of single precision.
 MAX_DOC_UNITS = 20_000  # Each change of precision recounts the document.
-UNDECIDED = np.uint64(2**16)
-ZERO, ONE, AHEAD, WIDTH = np.uint64(0), np.uint64(1), np.uint64(2), np.uint64(LANES)
+UNDECIDED = uint64(2**16)
+ZERO, ONE, AHEAD, WIDTH = (uint64(number) for number in (0, 1, 2, LANES))
 _INT = ir.IntType(32)
 
 
@@ -170,7 +170,7 @@ def _count_at_most(_: Any, kind: Any, bound: Any) -> Any:
 
 # What `Precision.work` holds for each row of nodes.
 LEAF_COUNTS, BRANCH_COUNTS, LEAF_PRIOR, BRANCH_PRIOR, PRIOR_MASS, FACTORS, WEIGHTS, SLOTS = (
-    np.uint64(slot) for slot in range(8)
+    uint64(slot) for slot in range(8)
 )
 
 

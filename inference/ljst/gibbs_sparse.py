@@ -27,7 +27,7 @@ from opinionlab.inference.ljst.tree import Tree
 _inline = njit(error_model="numpy", forceinline=True, _nrt=False)
 _kernel = njit(error_model="numpy", nogil=True, cache=CACHE, _nrt=False)
 
-ZERO, ONE = np.uint64(0), np.uint64(1)
+ZERO, ONE = uint64(0), uint64(1)
 STRIDE = 4  # Lists are padded to a multiple of this, which makes their ends easier to predict.
 
 
@@ -83,7 +83,7 @@ def build(problem: Problem, tree: Tree, nodes: NDArray[np.uint16]) -> Tables:
         node_totals=unit_counts * tree.words.shape[1],
         normalisers=np.zeros(n_nodes),
         leaf_counts=leaf_counts,
-        leaf_totals=np.bincount(tree.branch, leaf_counts),
+        leaf_totals=np.bincount(tree.branch, leaf_counts).astype(np.float64),
         branch_counts=np.zeros(n_branches),
         node_factors=np.zeros(n_nodes + 1),
         branch_factors=np.zeros(n_branches),
@@ -269,7 +269,7 @@ def _draw_listed(t: Tables, start: int, end: int, point: float) -> int:
 
 @_inline
 def _draw_smoothing(t: Tables, own_branch: int, own_factor: float, point: float) -> int:
-    """The node at which the sum of the factors passes the point: first its branch, then its leaf."""
+    """The node at which the sum of the factors passes the point: its branch, then its leaf."""
     n_branches, n_nodes = uint64(len(t.branch_sums)), uint64(len(t.normalisers))
     branch = ZERO
     while branch + ONE < n_branches:

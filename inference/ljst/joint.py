@@ -1,8 +1,8 @@
 """The collapsed log joint, log p(w, z, l): the product of Eqs. 17, 18 and 19.
 
-Each ratio of Gamma functions there is a rising factorial, Γ(n + a) / Γ(a) = a (a + 1) … (a + n − 1),
-so the joint is a product with a few factors for each unit. That needs no Gamma function and no table
-of counts. Eq. 18's normaliser is taken for each document, not raised to the power D × T.
+Each ratio of Gamma functions there is a rising factorial, a (a + 1) … (a + n − 1), so the joint
+is a product with a few factors for each unit. That needs no Gamma function and no table of counts.
+Eq. 18's normaliser is taken for each document, not raised to the power D × T.
 """
 
 import math

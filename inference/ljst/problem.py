@@ -65,8 +65,8 @@ class Problem:
             raise ValueError(f"structure must be 'ljst', 'jst' or 'tsm', not {self.structure!r}.")
         if self.structure == "tsm" and (self.sentiment_prior != self.sentiment_prior[:1]).any():
             raise ValueError("Under TSM all documents share one sentiment prior.")
-        object.__setattr__(self, "words", np.require(words, np.int32, "CW"))
-        object.__setattr__(self, "doc_starts", np.require(starts, np.int64, "CW"))
+        object.__setattr__(self, "words", np.require(words, np.int32, ["C", "W"]))
+        object.__setattr__(self, "doc_starts", np.require(starts, np.int64, ["C", "W"]))
 
     @property
     def n_docs(self) -> int:
@@ -113,4 +113,4 @@ class Problem:
             raise ValueError(f"Cells must be {len(self.words)} integers, one for each unit.")
         if cells.size and not 0 <= cells.min() <= cells.max() < self.n_cells:
             raise ValueError(f"Cells must lie between 0 and {self.n_cells - 1}.")
-        return np.require(cells, np.uint16, "CW")
+        return np.require(cells, np.uint16, ["C", "W"])

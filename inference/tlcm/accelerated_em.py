@@ -75,7 +75,7 @@ def _extrapolate(problem: Problem, earlier: Params, later: Params) -> Params:
     list(each(of_words, pairs.n_blocks))
     classes = [np.empty(later[side].shape) for side in (0, 1)]
     for side, weights in enumerate(classes):
-        inputs = (np.require(params[side], np.float64, "CW") for params in (earlier, later))
+        inputs = (np.require(params[side], np.float64, ["C", "W"]) for params in (earlier, later))
         em_kernel.repeat_change(*inputs, MAX_FACTOR, weights)
     word_probs = em.normalise_words(problem, word_weights, np.zeros(len(new)))
     return Params(normalise(classes[0]), normalise(classes[1]), word_probs)

@@ -73,7 +73,11 @@ def expected_counts(problem: Problem, params: Params) -> tuple[Params, float]:
         probs, user_gradient, item_gradient = em_kernel.accumulate(
             pairs, block, noisy_users, noisy_items, word_probs, word_counts
         )
-        return np.log(probs) @ pairs.counts[pairs.of_block(block)], user_gradient, item_gradient
+        return (
+            float(np.log(probs) @ pairs.counts[pairs.of_block(block)]),
+            user_gradient,
+            item_gradient,
+        )
 
     parts = each(visit, pairs.n_blocks)
     log_likelihood, user_gradient, item_gradient = next(parts)

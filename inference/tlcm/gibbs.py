@@ -65,7 +65,7 @@ def sweep(problem: Problem, state: State, uniforms: Floats) -> State:
     if np.shape(uniforms) != (len(problem.reviews.words), 4):
         raise ValueError("uniforms must hold four numbers a token.")
     state = _checked(problem, state)
-    _run(problem, *_tally(problem, state), np.require(uniforms, np.float64, "CW"))
+    _run(problem, *_tally(problem, state), np.require(uniforms, np.float64, ["C", "W"]))
     return state
 
 
@@ -109,8 +109,8 @@ def params(problem: Problem, state: State) -> Params:
     users, items, word_counts = _tally(problem, _checked(problem, state))
     word_counts += problem.word_prior[:, None, None]
     word_counts /= word_counts.sum(axis=0)
-    classes = (normalise(side.counts + side.prior) for side in (users, items))
-    return Params(*classes, word_probs=np.moveaxis(word_counts, 0, 2))
+    user_classes, item_classes = (normalise(side.counts + side.prior) for side in (users, items))
+    return Params(user_classes, item_classes, np.moveaxis(word_counts, 0, 2))
 
 
 def restore(problem: Problem, kept: tuple) -> State:

@@ -66,7 +66,7 @@ def _evidence(problem: Problem, params: Params, side: int) -> _Evidence:
         reviews.words,
         np.repeat(owners[other], reviews.lengths),
         np.asarray(params[other]) @ channels[other],
-        np.require(np.transpose(params.word_probs, (2, side, other)), np.float64, "CW"),
+        np.require(np.transpose(params.word_probs, (2, side, other)), np.float64, ["C", "W"]),
     )
 
 

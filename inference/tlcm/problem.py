@@ -63,7 +63,7 @@ class Reviews:
                 raise ValueError(f"{name} must be a vector of integers.")
             if numbers.size and not 0 <= numbers.min() <= numbers.max() < size:
                 raise ValueError(f"{name} must lie between 0 and {int(size) - 1}.")
-            object.__setattr__(self, name, np.require(numbers, np.int32, "CW"))
+            object.__setattr__(self, name, np.require(numbers, np.int32, ["C", "W"]))
         starts = np.asarray(self.starts)
         if len(self.items) != len(self.users):
             raise ValueError("users and items must have one entry a review each.")
@@ -71,7 +71,7 @@ class Reviews:
             raise ValueError("starts must be integers, one more than there are reviews.")
         if starts[0] != 0 or starts[-1] != len(self.words) or (starts[1:] < starts[:-1]).any():
             raise ValueError("starts must rise from 0 to the number of tokens.")
-        object.__setattr__(self, "starts", np.require(starts, np.int64, "CW"))
+        object.__setattr__(self, "starts", np.require(starts, np.int64, ["C", "W"]))
 
     def __len__(self) -> int:
         return len(self.users)
@@ -188,4 +188,4 @@ def normalise(counts: Floats) -> Floats:
 
 def word_major(word_probs: Floats) -> Floats:
     """[word, K, L] in C order, as the kernels want it. EM's own results need no copy."""
-    return np.require(np.moveaxis(word_probs, 2, 0), np.float64, "CW")
+    return np.require(np.moveaxis(word_probs, 2, 0), np.float64, ["C", "W"])

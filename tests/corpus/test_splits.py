@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opinionlab.corpus.splits import fold_rows, related_rows, split_rows
+from opinionlab.corpus.splits import all_but_one, related_rows, split_rows
 
 
 def test_texts_are_related_whatever_their_case_spacing_and_punctuation():
@@ -43,10 +43,16 @@ def test_a_huge_group_does_not_swamp_a_small_part(seed):
     assert [len(part) for part in split_rows(groups, (0.8, 0.1, 0.1), seed)] == [800, 100, 100]
 
 
-def test_folds_test_every_row_once():
-    folds = fold_rows(np.arange(50) // 2, n_folds=5)
-    assert sorted(np.concatenate([test for _, test in folds])) == list(range(50))
-    assert all(len(train) == 40 and not set(train // 2) & set(test // 2) for train, test in folds)
+def test_all_but_one_takes_one_review_of_each_prolific_user():
+    users = np.array(["a"] * 12 + ["b"] * 10 + ["c"] * 9)
+    train, test = all_but_one(users)
+    assert list(users[test]) == ["a", "b"]
+    assert sorted([*train, *test]) == list(range(31))
+
+
+def test_overlapping_phrases_are_related():
+    texts = ["one two three four", "x", "zero one two three", "two one three", "three four x"]
+    assert list(related_rows(texts, overlap=3)) == [0, 1, 0, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -144,7 +144,7 @@ def test_som_sorts_users_by_their_words_and_not_by_how_much_they_write():
     kinds, lengths = users // 750, rng.choice([10, 200], size=len(users))
     words = np.repeat(kinds, lengths) * 8 + rng.integers(10, size=lengths.sum())
     reviews = Reviews(users, users * 0, words, np.r_[0, np.cumsum(lengths)], len(users), 1, 34)
-    nodes = start.som_start(Problem(reviews, (1, 4), (1, 1), 1, 1), rng).user_classes.argmax(axis=1)
+    nodes = start.som_start(reviews, (1, 4), (1, 1), rng)[0]
     assert normalized_mutual_info_score(kinds, nodes) > 0.8
 
 

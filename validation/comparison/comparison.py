@@ -18,7 +18,7 @@ from opinionlab.validation.comparison.race import race
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-N_SIMULATED = 400
+N_SIMULATED = 250
 # Every method gets the same model: fixed priors, a random start, two chains and one thread.
 _TOPIC_SETTINGS = {"n_chains": 2, "learn_priors": False, "init": "random", "thin": 1}
 _TLCM_SETTINGS = {"n_starts": 2, "sigma": (2.0, 0.5), "early_stopping": False, "tol": 0}
@@ -87,7 +87,7 @@ def compare(
     train, test = (table.iloc[rows] for rows in split_rows(related_rows(table["text"]), seed=seed))
     base = kind(n_jobs=1, random_state=seed).set_params(**fixed | settings)
 
-    curves, summary = [], {}
+    curves, summary = [], dict[str, dict[str, Any]]()
     for name, method in chosen.items():
         points, status = race(base.set_params(method=method), train, test, budget, extra)
         curves += [{"method": name, **point} for point in points]

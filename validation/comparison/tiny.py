@@ -17,11 +17,11 @@ from opinionlab.validation.oracles.posterior import exact_posterior
 from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
 
 N_WARMUP, N_CHAINS, N_BATCHES = 300, 2, 40
-N_DRAWS = {True: 4000, False: 400}  # In a chain, for a sampler and for an approximation.
+N_DRAWS = {True: 4000, False: 1000}  # In a chain, for a sampler and for an approximation.
 
 
 def distance_from_exact(model: str, choice: Any, seed: int) -> dict[str, Any]:
-    """The mean total variation over some marginals, its Monte Carlo floor, and a verdict.
+    """The mean total variation over some marginals, its Monte Carlo floor, and if bias shows.
 
     For a topic model the marginals are those of each pair of units' cells. For TLCM they are the
     posterior means of P(w | u, p), since its parameters themselves are not identifiable.
@@ -40,7 +40,7 @@ def distance_from_exact(model: str, choice: Any, seed: int) -> dict[str, Any]:
     return {
         "total_variation": np.abs(errors.mean(axis=0)).sum(axis=1).mean() / 2,
         "monte_carlo_floor": noise.sum(axis=1).mean() / 2,
-        "matches": check_means(errors, "", FALSE_ALARM_RATE).passed,
+        "bias_seen": not check_means(errors, "", FALSE_ALARM_RATE),
     }
 
 

@@ -39,7 +39,7 @@ def urns(problem: Problem, cells: Ints, unit: int) -> Urns:
     doc, (first, second) = problem.docs[unit], problem.words[unit, [0, -1]]
 
     def count(weights: Floats) -> Floats:
-        return np.bincount(cells, weights * others, problem.n_cells).reshape(shape)
+        return np.bincount(cells, weights * others, problem.n_cells).reshape(shape).astype(float)
 
     in_doc = count(problem.docs == doc)
     in_topic = in_doc.sum(axis=1, keepdims=True)

@@ -40,7 +40,7 @@ def eq9(problem: Problem, params: Params) -> float:
 
 
 def story_likelihood(problem: Problem, params: Params) -> float:
-    """The log-likelihood if, as section III-A tells it, each user and item has one y for all words."""
+    """The log-likelihood if, as in section III-A, each user and item has one y for all words."""
     reviews, total = problem.reviews, 0.0
     users = params.user_classes @ eq2(problem.user_grid, problem.user_sigma)
     items = params.item_classes @ eq2(problem.item_grid, problem.item_sigma)
@@ -58,7 +58,7 @@ def story_likelihood(problem: Problem, params: Params) -> float:
 
 
 def eq10(problem: Problem, params: Params, token: Token, *, corrected: bool) -> Floats:
-    """[z_u, z_p] their posterior. As printed, the denominator's priors keep the numerator's k and ℓ."""
+    """[z_u, z_p] their posterior. As printed, the priors below keep the k and ℓ of those above."""
     joint = paths(problem, params, token).sum(axis=(1, 3))
     prior = np.outer(params.user_classes[token[0]], params.item_classes[token[1]])
     return joint / (joint.sum() if corrected else prior * (joint / prior).sum())

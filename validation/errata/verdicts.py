@@ -33,7 +33,7 @@ NATS, GAP, RELATIVE, VARIATION = "nats", "absolute", "relative", "total variatio
 
 
 def errata_table() -> pd.DataFrame:
-    """A row for each equation or reading of one: whether it `holds`, and the size of the `error`."""
+    """A row for each equation or reading of one: whether it `holds`, and its `error`."""
     papers = {"LJST": [*_integrals(), *_conditionals()], "TLCM": list(_tlcm())}
     rows = [(paper, *row) for paper, found in papers.items() for row in found]
     table = pd.DataFrame(rows, columns=["paper", "equation", "states", "error", "unit"])

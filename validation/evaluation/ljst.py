@@ -63,6 +63,7 @@ def evaluate_ljst(
         raise ValueError(f"A labelled share must lie above 0 and at most at {TRAINING_SHARE}.")
     if group is not None and group not in table:
         raise ValueError(f"There is no column {group!r} among {', '.join(map(str, table))}.")
+    n_topics = [require_whole(size, "n_topics") for size in n_topics or []]
     models = with_baselines(LJST()) if models is None else models
     related = related_rows(table["text"], table[group] if group else None, overlap=overlap)
     tasks = []
@@ -77,7 +78,7 @@ def evaluate_ljst(
             raise ValueError(f"Each split needs {MIN_LABELS} labels to train on and one to test.")
         key = {"split": split, "labelled": share}
         tasks.append(delayed(_regressions)(key, *parts))
-        for (name, model), size in product(models.items(), n_topics or [None]):
+        for (name, model), size in product(models.items(), n_topics or [0]):
             model = clone(model).set_params(n_topics=size or model.n_topics, n_jobs=1)
             model.set_params(random_state=1000 * seed + split)
             tasks.append(delayed(_topic_model)(key | {"model": name}, model, *parts))

@@ -73,7 +73,7 @@ def evaluate_tlcm(
 
 
 def summarise_tlcm(results: pd.DataFrame, reference: str = REFERENCE) -> pd.DataFrame:
-    """Mean MSE, and its paired difference from `reference` with a 95% t-interval over the splits."""
+    """Mean MSE, and its paired difference from `reference` with a 95% t-interval."""
     base = results["mse"].where(results["model"] == reference)
     base = base.groupby([results["category"], results["split"]]).transform("max")
     groups = results.assign(gap=results["mse"] - base).groupby(["category", "model"], sort=False)

@@ -31,7 +31,9 @@ def mild(model: str) -> Any:
     A word is repeated, a biterm holds one word twice, one document is labelled and one is not.
     """
     if model == "tlcm":
-        reviews = Reviews(*map(np.array, ([0, 1], [0, 0], [0, 0, 1], [0, 2, 3])), 2, 1, 2)  # type: ignore[call-arg]
+        reviews = Reviews(
+            np.array([0, 1]), np.array([0, 0]), np.array([0, 0, 1]), np.array([0, 2, 3]), 2, 1, 2
+        )
         return TlcmProblem(reviews, (1, 2), (2, 1), 0.6, 0.9, [0.5, 1.2], [0.9, 0.4], [0.3, 0.6])
     structure, width = TOPIC_MODELS[model]
     return Problem(

@@ -67,7 +67,7 @@ def check_transition(sampler: Sampler, rng: np.random.Generator) -> Result:
 
 
 def stationary_law(joint: CollapsedJoint, weights: Conditional) -> Floats:
-    """[state] where a fixed-order sweep with this conditional settles; NaN if that is not unique."""
+    """[state] where a fixed-order sweep with this conditional settles; NaN if not unique."""
     declaration, block = joint.declaration, Block(joint.declaration, None)
     numbers, size = np.arange(declaration.n_states), declaration.n_states
     states, sweep = declaration.numbered_states(numbers), np.eye(size)  # [to, from]
@@ -81,7 +81,7 @@ def stationary_law(joint: CollapsedJoint, weights: Conditional) -> Floats:
         starts = np.arange(size + 1) * len(block.values)
         sweep = sparse.csr_array((probs.ravel(), targets.ravel(), starts), (size, size)).T @ sweep
     try:
-        return np.linalg.solve(np.eye(size) - sweep + 1, np.ones(size))
+        return np.linalg.solve(np.eye(size) - sweep + 1, np.ones(size)).astype(float)
     except np.linalg.LinAlgError:
         return np.full(size, np.nan)
 

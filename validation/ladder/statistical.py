@@ -79,7 +79,7 @@ def check_nuts(sampler: Sampler, rate: float, rng: np.random.Generator) -> Resul
     joint, nuts = joint_of(sampler.problem), _nuts(sampler.problem)
     declaration = joint.declaration
     draws = [draw for chain in rng.spawn(NUTS_CHAINS) for draw in nuts.sample(chain, NUTS_DRAWS)]
-    state, states = declaration.states.split(np.zeros(declaration.states.size, int)), []
+    state, states = declaration.states.split(np.zeros(declaration.states.size, int)), list[Ints]()
     for _ in range(NUTS_CHAINS * NUTS_DRAWS):
         state = sampler.sweep(state, rng, 1 if states else SWEEPS_APART)
         states.append(declaration.states.join(state))
@@ -119,7 +119,7 @@ def _simulator(problem: Any) -> Callable[..., tuple[Ints, Ints]]:
     return simulate
 
 
-def _ties(states: Ints, words: Ints) -> tuple[Ints, list[str]]:
+def _ties(states: Ints, words: Ints) -> tuple[np.ndarray, list[str]]:
     """[replicate, event] which entries are 0, and which pairs of them are equal."""
     entries = np.hstack([states, words.reshape(len(words), -1)])
     events = {f"entry {i} is 0": column == 0 for i, column in enumerate(entries.T)}

@@ -116,7 +116,7 @@ class Declaration:
         self.n_values = np.repeat([s.n_values for s in self.latents.values()], sizes).astype(int)
         self.n_states = prod(self.n_values.tolist())
         self.n_terms = jaxpr.out_avals[0].size
-        single = any(np.result_type(constant) == np.float32 for constant in jaxpr.consts)
+        single = any(np.asarray(constant).dtype == np.float32 for constant in jaxpr.consts)
         self.tolerance = SINGLE_PRECISION_TOLERANCE if single else TOLERANCE
         numbers = sum(prod(getattr(v.aval, "shape", ())) for e in jaxpr.eqns for v in e.outvars)
         self.batch_size = int(np.clip(NUMBERS_PER_BATCH // (numbers + 1), 1, MAX_BATCH))
@@ -273,7 +273,7 @@ def require_conjugate(
                 f"The density is not a product of powers of the entries of {name!r}: pass its rows "
                 "unchanged as probs=, not as logits=, and give any mixture its own discrete site."
             )
-    if not np.allclose(*remainders, tolerance, 100 * tolerance):
+    if not np.allclose(remainders[0], remainders[1], tolerance, 100 * tolerance):
         raise UnsupportedProgram(
             "The density is undefined, or is not a product of powers of the Dirichlet sites."
         )

@@ -1,7 +1,8 @@
 """Exact tests of how often events happen.
 
 A chi-squared approximation is poor in the far tail where our thresholds lie. So every test of
-frequencies is exact, with its ties broken at random, which makes its p-value exactly uniform on correct code.
+frequencies is exact, with its ties broken at random, which makes its p-value uniform on correct
+code.
 A check is a family of such tests that share a false-alarm rate by Bonferroni's inequality.
 """
 
@@ -77,7 +78,7 @@ def _verdict(
     scope: str,
     false_alarm_rate: float,
 ) -> Result:
-    worst, counterexample = p_values.argmin(), None
+    worst, counterexample = int(p_values.argmin()), None
     passed = bool(p_values[worst] * len(p_values) >= false_alarm_rate)
     if not passed:
         counterexample = Counterexample(

@@ -1,0 +1,167 @@
+import io
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from opinionlab import LJST, load, read_reviews, validation
+from opinionlab.cli import main
+from opinionlab.validation.ladder import plan
+from opinionlab.validation.ladder.faults import planted_faults
+
+HOSTILE = '=1+1 <img src="https://example.invalid/x" onerror="alert(1)"> $\\frac$ 很好吃 \x1b[31m'
+BROWSER = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main([str(argument) for argument in arguments])
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def reviews(tmp_path, gear):
+    table = gear[:200].rename(columns={"text": "Words"})
+    table.loc[:1, ["Words", "user"]] = [[HOSTILE * 3, "@user"], ["", "user1"]]
+    table.to_csv(tmp_path / "reviews.csv", index=False)
+    return tmp_path / "reviews.csv"
+
+
+@pytest.mark.parametrize("model", ["ljst", "bi-ljst", "tlcm", "tsm"])
+def test_fit_predict_and_lengthen(run, reviews, tmp_path, model):
+    out = tmp_path / "out"
+    status, stdout, stderr = run(
+        "fit", model, reviews, "--out", out, "--text", "Words", "--sweeps", 20
+    )
+    assert status == 0
+    assert "Convergence" in stdout
+    assert "1 row (3)" in stdout
+    assert "Read 200 rows" in stderr
+    status, stdout, _ = run("predict", out, reviews)
+    printed = pd.read_csv(io.StringIO(stdout))
+    np.testing.assert_allclose(
+        printed["prediction"], load(out).predict(read_reviews(reviews, text="Words"))
+    )
+    assert printed["row"].tolist() == list(range(2, 202))
+    assert run("resume", out, "--sweeps", 30)[0] == 0
+    for table in out.glob("*.csv"):
+        assert not re.search(r'(^|,)"?[=@]', table.read_text(encoding="utf-8-sig"), re.MULTILINE)
+
+
+@pytest.mark.skipif(BROWSER is None, reason="Chromium is not installed")
+def test_the_page_loads_alone_and_keeps_text_as_text(run, tmp_path):
+    pd.DataFrame({"text": [HOSTILE, "good food"], "score": [1, 2]}).to_csv(tmp_path / "a.csv")
+    assert run("fit", "ljst", tmp_path / "a.csv", "--out", tmp_path, "--topics", 2)[0] == 0
+    flags = [
+        "--headless",
+        "--no-sandbox",
+        "--enable-logging=stderr",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
+    flags += [f"--user-data-dir={tmp_path / 'profile'}", f"--log-net-log={tmp_path / 'net.json'}"]
+    page = (tmp_path / "report.html").as_uri()
+    shown = subprocess.run(
+        [BROWSER, *flags, "--dump-dom", page], capture_output=True, text=True, timeout=120
+    )
+    assert "&lt;img src=" in shown.stdout
+    assert "CONSOLE" not in shown.stderr
+    assert "example.invalid" not in (tmp_path / "net.json").read_text()
+    assert {link[0] for link in re.findall(r'<[^>]* (?:src|href)="(#|data:|.)', shown.stdout)} == {
+        "#",
+        "d",
+    }
+
+
+def test_an_earlier_result_is_never_silently_replaced(run, reviews, tmp_path):
+    fit = ("fit", "ljst", reviews, "--out", tmp_path, "--sweeps", 4)
+    assert run(*fit)[0] == 0
+    before = (tmp_path / "model.opinionlab").read_bytes()
+    assert run(*fit)[0] == run(*fit, "--overwrite", "--topics", 0)[0] == 2
+    assert (tmp_path / "model.opinionlab").read_bytes() == before
+    assert run(*fit, "--overwrite", "--topics", 2)[0] == 0
+    assert load(tmp_path).n_topics == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit ljst missing.csv --out o", "no file"),
+        ("fit lda reviews.csv --out o", "must be one of"),
+        ("fit ljst reviews.csv --out o --text nothing", "no column 'nothing'"),
+        ("fit ljst reviews.csv --out o --score user", "row 2"),
+        ("fit tlcm reviews.csv --out o --topics 3", "no setting n_topics"),
+        ("fit ljst reviews.csv --out o --set word_prior=much", "word_prior"),
+        ("fit ljst reviews.csv --out reviews.csv", "must name a folder"),
+        ("predict . reviews.csv", "no saved model"),
+        ("predict reviews.csv reviews.csv", "damaged"),
+        ("evaluate ljst reviews.csv --labelled 2", "labelled share"),
+        ("compare ljst reviews.csv --methods magic", "method must be"),
+        ("validate lda", "must be one of"),
+    ],
+)
+def test_bad_input_gets_one_sentence(run, reviews, monkeypatch, arguments, message):
+    monkeypatch.chdir(reviews.parent)
+    status, stdout, stderr = run(*arguments.split())
+    assert (status, stdout) == (2, "")
+    assert message in stderr.splitlines()[-1]
+
+
+def test_a_failed_check_exits_with_1(run, monkeypatch):
+    monkeypatch.setattr(plan, "rungs", lambda model: planted_faults()["Eq. 25 as printed"][:2])
+    status, stdout, _ = run("validate", "bi-ljst", "--json")
+    assert status == 1
+    assert [check["passed"] for check in json.loads(stdout)["checks"]] == [True, False]
+    assert "Resampling position" in run("validate", "bi-ljst")[1]
+    assert len(validation.validate("bi-ljst")) == 2
+
+
+def test_evaluate_prints_json(run, reviews):
+    arguments = (
+        "--splits",
+        2,
+        "--topics",
+        "2,3",
+        "--group",
+        "user",
+        "--set",
+        "n_sweeps=4",
+        "--json",
+    )
+    summary = pd.DataFrame(json.loads(run("evaluate", "ljst", reviews, *arguments)[1])["summary"])
+    assert set(summary["model"]) == {
+        "mean",
+        "ridge",
+        "ridge, bigrams",
+        "LJST",
+        "JST",
+        "ReverseJST",
+        "TSM",
+    }
+    assert len(summary) == 3 + 2 * 4
+
+
+def test_a_killed_fit_resumes_to_the_same_result(reviews, tmp_path):
+    script = "import opinionlab.estimators.running as r; r.CHECKPOINT_SECONDS = 0\n"
+    script += "import opinionlab.cli as c; c.main()"
+    arguments = ["fit", "ljst", reviews, "--out", tmp_path, "--sweeps", "3000", "--chains", "2"]
+    with subprocess.Popen([sys.executable, "-c", script, *arguments]) as process:
+        while not (tmp_path / "model.opinionlab").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGKILL)
+    model, table = load(tmp_path), read_reviews(reviews)
+    assert 0 < model.n_sweeps_done_ < 3000
+    expected = LJST(n_sweeps=3000, n_chains=2).fit(table).predict(table)
+    np.testing.assert_array_equal(model.resume().predict(table), expected)

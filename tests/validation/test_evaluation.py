@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from opinionlab import LJST, TLCM, read_reviews
+from opinionlab.validation import (
+    evaluate_ljst,
+    evaluate_tlcm,
+    evaluate_words,
+    summarise_ljst,
+    summarise_tlcm,
+)
+
+
+def test_ljst_beats_the_mean_and_no_test_label_reaches_a_fit(hotels, monkeypatch):
+    seen, fit = [], LJST.fit
+    monkeypatch.setattr(LJST, "fit", lambda self, *data: seen.append(data[1]) or fit(self, *data))
+    models = {"ours": LJST(5, 3, n_chains=1, n_sweeps=30), "paper": LJST.paper(n_topics=2)}
+    summary = summarise_ljst(evaluate_ljst(hotels, models, n_splits=2, labelled=[0.2], n_jobs=1))
+    rmse = summary["rmse"].droplevel([0, 1])
+    assert rmse["ours"] < 0.6 * rmse["mean"]
+    assert [(len(scores), np.isfinite(scores).sum()) for scores in seen] == [
+        (480, 120),
+        (600, 120),
+    ] * 2
+
+
+def test_only_training_texts_reach_tlcm_and_copies_stay_together(gear, monkeypatch):
+    table = gear.iloc[np.arange(1000) % 800]
+    fitted, tested, fit, predict = [], [], TLCM.fit, TLCM.predict
+    monkeypatch.setattr(TLCM, "fit", lambda self, rows: fitted.append(rows) or fit(self, rows))
+    monkeypatch.setattr(
+        TLCM, "predict", lambda self, rows: tested.append(rows) or predict(self, rows)
+    )
+    model = TLCM((2, 2), (2, 3), sigma=0.5, language=None)
+    summary = summarise_tlcm(evaluate_tlcm(table, model, n_splits=2, cnn=False, n_jobs=1)).loc[
+        "reviews"
+    ]
+    assert not set(fitted[0]["text"]) & set(tested[0]["text"])
+    assert summary.loc["TLCM with offsets", "mse"] < summary.loc["training mean", "mse"]
+    assert summary.loc["offsets alone", "difference"] == 0
+
+
+@pytest.mark.parametrize("share", [0.8, 0.1])
+def test_the_defaults_keep_up_with_ridge_on_real_tweets(data_dir, share):
+    table = read_reviews(data_dir / "tweets_GroundTruth.txt")
+    ours = evaluate_ljst(table, {"ours": LJST()}, n_splits=1, labelled=[share]).iloc[-1]
+    assert ours["to_ridge"] < 1
+    assert 0.85 < ours["coverage"] < 0.95
+
+
+def test_topic_sentiment_on_real_restaurants(data_dir):
+    train, test = (read_reviews(data_dir / f"Restaurants_{n}.xml") for n in ("Train", "Test_Gold"))
+    ours = evaluate_ljst(train, {"ours": LJST(n_chains=1)}, n_splits=1, test=test).iloc[-1]
+    assert min(ours["f1_topics"], ours["f1_document"]) > 0.5
+
+
+def test_tlcm_beats_word_frequencies_on_real_reviews(data_dir):
+    table = read_reviews(data_dir / "reviews_Musical_Instruments_5.json.gz")
+    found = evaluate_words(table, TLCM(sigma=(2, 0.5)))
+    assert found["perplexity"] < 0.8 * found["unigram_perplexity"]

@@ -38,7 +38,7 @@ def plot_map(words: pd.DataFrame, shading: ArrayLike, grid: tuple[int, int], tit
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots()
     # The scale ends above the largest value, so that black words stay legible.
-    axes.pcolormesh(shading, cmap="Blues", vmin=0, vmax=1.7 * shading.max(), edgecolors="0.75")
+    axes.pcolormesh(shading, cmap="Blues", vmin=0, vmax=2.2 * shading.max(), edgecolors="0.75")
     for number, (row, column) in enumerate(np.ndindex(grid)):
         listed = "\n".join(word[:MAX_WORD] for word in words.iloc[number] if word)
         style = {"fontsize": 9, "parse_math": False, "ha": "center", "va": "center"}

@@ -36,7 +36,7 @@ class Smoothing(NamedTuple):
     tilt: float = 3.0
 
 
-CANDIDATES = [Smoothing(*pair) for pair in product((3.0, 10.0, 30.0), (0.5, 2.0, 4.0, 6.0))]
+CANDIDATES = [Smoothing(*pair) for pair in product((3.0, 10.0, 30.0), (0.0, 2.0, 4.0, 6.0))]
 
 
 class WordCounts(NamedTuple):

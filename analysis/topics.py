@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+N_CHARACTERISTIC = 30
+
 
 def top_words(
     counts: Floats, vocabulary: Sequence[str], n_words: int, relevance: float
@@ -20,8 +22,7 @@ def top_words(
     """
     if not isinstance(n_words, Integral) or n_words < 1 or not 0 <= relevance <= 1:
         raise ValueError("n_words must be at least 1, and relevance must lie between 0 and 1.")
-    merit = counts / np.maximum(counts.sum(axis=0), 1e-300) ** (1 - relevance)
-    best = np.argsort(-merit, axis=1, kind="stable")[:, :n_words]
+    best = _ranked(counts, relevance)[:, :n_words]
     used = np.take_along_axis(counts, best, axis=1) > 0
     words = np.where(used, np.array(vocabulary, dtype=object)[best], "")
     return pd.DataFrame(words, columns=pd.RangeIndex(1, best.shape[1] + 1, name="rank"))
@@ -32,19 +33,30 @@ def joined(words: pd.DataFrame) -> list[str]:
     return [" ".join(filter(None, row)) for row in words.to_numpy()]
 
 
-def typical_documents(shares: pd.DataFrame, texts: Sequence[Any], n_documents: int) -> pd.DataFrame:
-    """For each column of [text, topic] shares, the distinct texts in which it is largest."""
+def among_top_words(counts: Floats) -> Floats:
+    """[row, word] 1 for the words that characterise each row of counts, and 0 for the others."""
+    marks = np.zeros_like(counts)
+    np.put_along_axis(marks, _ranked(counts, 0.4)[:, :N_CHARACTERISTIC], 1, axis=1)
+    return marks
+
+
+def typical_documents(
+    merit: pd.DataFrame, shares: pd.DataFrame, texts: Sequence[Any], n_documents: int
+) -> pd.DataFrame:
+    """For each column of [text, topic] `merit`, the best distinct texts, with their `shares`."""
+    if not isinstance(n_documents, Integral) or n_documents < 1:
+        raise ValueError(f"The number of texts must be at least 1, not {n_documents!r}.")
     rows = []
-    for topic, column in shares.items():
-        values, seen = column.to_numpy(), set[str]()
-        for row in np.argsort(-values, kind="stable"):
+    for topic, column in merit.items():
+        seen: set[str] = set()
+        for row in np.argsort(-column.to_numpy(), kind="stable"):
             if len(seen) == n_documents:
                 break
             text = " ".join(texts[row]) if isinstance(texts[row], list | tuple) else texts[row]
             if isinstance(text, str) and text.strip() and text not in seen:
                 seen.add(text)
-                rows.append((topic, shares.index[row], values[row], text))
-    return pd.DataFrame(rows, columns=[shares.columns.name, "row", "share", "text"])
+                rows.append((topic, merit.index[row], shares[topic].iloc[row], text))
+    return pd.DataFrame(rows, columns=[merit.columns.name, "row", "share", "text"])
 
 
 def sentiment_by(
@@ -64,3 +76,8 @@ def sentiment_by(
     table.insert(0, "prediction", grouped(predictions).mean()[0])
     table.insert(0, "texts", grouped(predictions).size())
     return table
+
+
+def _ranked(counts: Floats, relevance: float) -> NDArray[np.intp]:
+    merit = counts / np.maximum(counts.sum(axis=0), 1e-300) ** (1 - relevance)
+    return np.argsort(-merit, axis=1, kind="stable")

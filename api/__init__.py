@@ -12,8 +12,19 @@ if TYPE_CHECKING:
     from opinionlab.estimators.ljst import LJST, BiLJST
     from opinionlab.estimators.storage import load
     from opinionlab.estimators.tlcm import TLCM
+    from opinionlab.examples import example_reviews
 
-__all__ = ["JST", "LJST", "TLCM", "TSM", "BiLJST", "ReverseJST", "load", "read_reviews"]
+__all__ = [
+    "JST",
+    "LJST",
+    "TLCM",
+    "TSM",
+    "BiLJST",
+    "ReverseJST",
+    "example_reviews",
+    "load",
+    "read_reviews",
+]
 
 _MODULES = {
     "LJST": "estimators.ljst",
@@ -22,6 +33,7 @@ _MODULES = {
     "ReverseJST": "estimators.baselines",
     "TSM": "estimators.baselines",
     "TLCM": "estimators.tlcm",
+    "example_reviews": "examples",
     "load": "estimators.storage",
     "read_reviews": "corpus.reading",
 }

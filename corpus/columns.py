@@ -48,13 +48,20 @@ def standardise(frame: pd.DataFrame, need: Collection[str] = (), **choices: Choi
     """Return `frame` with columns text, score, user and item where present, and the others.
 
     `need` names the roles that must be found. A column named exactly as its role is taken for
-    it, so doing this twice changes nothing.
+    it, and a role in ``attrs["without"]`` is not looked for, so doing this twice changes nothing.
     """
     if not isinstance(frame, pd.DataFrame):
         raise ValueError(f"Reviews must be a pandas DataFrame, not {type(frame).__name__}.")
-    named: dict[str, Choice] = {role: role for role in ROLES if role in frame.columns}
+    named: dict[str, Choice] = dict.fromkeys(frame.attrs.get("without", ()), False)
+    named |= {role: role for role in ROLES if role in frame.columns}
     named |= {role: choice for role, choice in choices.items() if choice is not None}
     return apply_roles(frame, find_roles(frame, need, named))
+
+
+def remember_unfilled(table: pd.DataFrame, choices: Mapping[str, Choice]) -> pd.DataFrame:
+    """Note the roles that the user left unfilled, so that no estimator fills them after all."""
+    table.attrs["without"] = [role for role, choice in choices.items() if choice is False]
+    return table
 
 
 def find_roles(

@@ -67,6 +67,16 @@ DATASETS["Musical_Instruments"] = DATASETS["Musical_Instruments"]._replace(
 )
 
 
+def cached_path(name: str, folder: str | os.PathLike | None = None) -> Path:
+    """Where `fetch` keeps a data set, whether or not it is there yet."""
+    import pooch
+
+    folder = folder or os.environ.get("OPINIONLAB_DATA") or pooch.os_cache("opinionlab")
+    return Path(folder).expanduser() / (
+        DATASETS[name].member or PurePosixPath(DATASETS[name].url).name
+    )
+
+
 def fetch(name: str, folder: str | os.PathLike | None = None, *, mirror: str | None = None) -> Path:
     """The path of a data set, downloaded unless it is there already.
 
@@ -80,14 +90,10 @@ def fetch(name: str, folder: str | os.PathLike | None = None, *, mirror: str | N
     if name not in DATASETS:
         raise ValueError(f"There is no data set {name!r}; there are {', '.join(DATASETS)}.")
     url, _, sha256, member = DATASETS[name]
-    folder = Path(
-        folder or os.environ.get("OPINIONLAB_DATA") or pooch.os_cache("opinionlab")
-    ).expanduser()
-    remote = PurePosixPath(url).name
-    path = folder / (member or remote)
+    path, remote = cached_path(name, folder), PurePosixPath(url).name
     if not path.exists():
         url = f"{mirror.rstrip('/')}/{remote}" if mirror else url
-        download = pooch.retrieve(url, None if member else sha256, remote, folder)
+        download = pooch.retrieve(url, None if member else sha256, remote, path.parent)
         if member:
             _extract(Path(download), path)
     if sha256 and pooch.file_hash(str(path)) != sha256:

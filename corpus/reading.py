@@ -16,6 +16,7 @@ from opinionlab.corpus.columns import (
     apply_roles,
     find_roles,
     name_key,
+    remember_unfilled,
     standardise,
     usual_keys,
 )
@@ -53,7 +54,7 @@ def read_reviews(
     """
     choices: dict[str, Any] = {"text": text, "score": score, "user": user, "item": item}
     if isinstance(source, pd.DataFrame):
-        return standardise(source, **choices)
+        return remember_unfilled(standardise(source, **choices), choices)
     table, reading = read_file(source, encoding=encoding, sheet=sheet, **choices)
     table = table.reset_index(drop=True)
     table.attrs["reading"] = asdict(reading)
@@ -96,7 +97,7 @@ def read_file(
             table.isetitem(position, cells.infer_objects())
         elif name not in ROLES and cells.dtype == STRING and reading.format != "Parquet":
             table.isetitem(position, numbers_where_plain(cells))
-    return table, reading
+    return remember_unfilled(table, choices), reading
 
 
 def _read_cells(

@@ -3,7 +3,7 @@
 Labels give them only the scale and, with `calibrate=True`, the calibration.
 """
 
-from opinionlab.estimators.ljst_results import SentimentTopicModel
+from opinionlab.estimators.ljst_diagnostics import SentimentTopicModel
 
 
 class JST(SentimentTopicModel):

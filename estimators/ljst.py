@@ -4,7 +4,7 @@ import inspect
 from typing import Any, Self
 
 from opinionlab.estimators.base import require_whole
-from opinionlab.estimators.ljst_results import SentimentTopicModel
+from opinionlab.estimators.ljst_diagnostics import SentimentTopicModel
 
 
 class LJST(SentimentTopicModel):

@@ -143,12 +143,16 @@ class SentimentTopicFit(Estimator):
         report, polarity = ljst_text.lexicon_words(self.lexicon, vocabulary, reader.negation)
         documents, labels = encode(tokens, vocabulary), ljst_priors.on_unit_scale(scores, scale)
         del tokens
+        is_ours = isinstance(self.lexicon, str)
+        if is_ours and ljst_text.runs_backwards(polarity.to_numpy(), documents, labels):
+            report, polarity = report.assign(polarity=-report["polarity"]), -polarity
 
         self._require_memory(int(reader.unit_counts(documents).sum()), len(labels), len(polarity))
         units = reader.units(documents)
         problem = self._problem(units, labels, polarity.to_numpy()[: len(vocabulary)])
         if hasattr(method, "state_bytes"):
             require_memory(self.n_chains * method.state_bytes(problem), "choose another method")
+        _require_room_to_count(problem, schedule, self.n_sweeps)
         to_watch = labels if self.calibrate else np.full(len(labels), np.nan)
         watched = Watched.choose(documents, units, to_watch, seed)
         teach = ~np.isnan(labels)
@@ -190,7 +194,9 @@ class SentimentTopicFit(Estimator):
         self._check_run(checkpoint)
         if n_sweeps is not None:
             least = max(self._run.n_done, self._run.schedule.n_warmup + self._run.schedule.thin)
-            self.n_sweeps = self._plan["n_sweeps"] = require_whole(n_sweeps, "n_sweeps", least)
+            n_sweeps = require_whole(n_sweeps, "n_sweeps", least)
+            _require_room_to_count(self._run.problem, self._run.schedule, n_sweeps)
+            self.n_sweeps = self._plan["n_sweeps"] = n_sweeps
         return self._drive(checkpoint, progress)
 
     @property
@@ -326,3 +332,9 @@ class SentimentTopicFit(Estimator):
     def _levels_are_pinned(self) -> bool:
         labelled = self._sees_labels and self._plan["n_labels"] > 0
         return labelled or bool(self.lexicon_report_["found"].any())
+
+
+def _require_room_to_count(problem: Problem, schedule: chains.Schedule, n_sweeps: int) -> None:
+    most = (2**32 - 1) // int(np.bincount(problem.words.ravel()).max())
+    if (n_sweeps - schedule.n_warmup) // schedule.thin > most:
+        raise ValueError(f"The counts of at most {most:,} draws can be summed here; raise thin.")

@@ -109,6 +109,16 @@ def read_scores(texts: Any, scores: Any, n_docs: int) -> Floats:
     return as_scores(scores)
 
 
+def runs_backwards(polarity: Floats, documents: Documents, labels: Floats) -> bool:
+    """Whether texts with more positive words clearly have lower labels, as with school grades."""
+    known = ~np.isnan(labels)
+    evidence = (documents.counts(len(polarity)) @ np.nan_to_num(polarity))[known]
+    if known.sum() < 2:
+        return False
+    products = (evidence - evidence.mean()) * (labels[known] - labels[known].mean())
+    return bool(products.sum() < -2 * np.sqrt(products @ products))  # Two standard errors.
+
+
 def lexicon_words(
     lexicon: Any, vocabulary: list[str], negation: bool
 ) -> tuple[pd.DataFrame, pd.Series]:

@@ -81,11 +81,9 @@ class TLCM(TlcmMaps):
         words = self.class_words(side).to_numpy()
         lifts = documents.counts(words.shape[1]) @ np.log(words / words.mean(axis=0)).T
         members = with_unknown(self.params_[axis])[self._numbers(table)[axis]]
-        merit = members * np.exp(lifts / (documents.lengths[:, None] + 10))
-        shares = pd.DataFrame(merit, table.index).rename_axis(columns="class")
-        return topics.typical_documents(shares, table["text"].tolist(), n_reviews).drop(
-            columns="share"
-        )
+        shares = pd.DataFrame(members, table.index).rename_axis(columns="class")
+        merit = shares * np.exp(lifts / (documents.lengths[:, None] + 10))
+        return topics.typical_documents(merit, shares, table["text"].tolist(), n_reviews)
 
     def diagnostics(self) -> pd.DataFrame:
         """For a sampler, R-hat, ESS and MCSE. For EM and SVI, how each start ended."""

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterator
 from dataclasses import dataclass
+from html import unescape
 from importlib.metadata import version
 from typing import Any
 
@@ -62,7 +63,7 @@ def searched(table: pd.DataFrame) -> pd.DataFrame:
 
 def quoted(typical: pd.DataFrame) -> pd.DataFrame:
     """Typical reviews, with long ones cut short."""
-    return typical.assign(text=[_short(text, MAX_QUOTED) for text in typical["text"]])
+    return typical.assign(text=[_short(unescape(text), MAX_QUOTED) for text in typical["text"]])
 
 
 def _short(text: str, length: int) -> str:

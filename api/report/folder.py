@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from importlib.resources import files
 from pathlib import Path
@@ -82,7 +83,7 @@ def _page(model: Any, table: pd.DataFrame, blocks: list[Block]) -> str:
 
 def _shown(content: Any) -> dict[str, Any]:
     if isinstance(content, str):
-        return {"text": content.replace("`", "")}
+        return {"text": re.sub("`(.*?)`", r"“\1”", content)}
     if isinstance(content, pd.DataFrame):
         return dict(zip(("header", "rows", "numeric"), cells(content), strict=True))
     import matplotlib

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from opinionlab import JST, LJST, TSM, BiLJST, ReverseJST
+from opinionlab import JST, LJST, TSM, BiLJST, ReverseJST, read_reviews
 from opinionlab.analysis import diagnostic_plots
 from opinionlab.estimators import ljst_scorer
 from opinionlab.models.examples import hotel_reviews
@@ -197,3 +197,14 @@ def test_arviz_data_has_names_and_keeps_warm_up_apart(ljst):
         diagnostic_plots.plot_ess,
     ):
         assert len(plot(data, ["log_joint", "sentiment_share"]).axes) == 4
+
+
+def test_the_built_in_lexicon_follows_a_scale_that_runs_backwards(hotels):
+    texts, scores = hotels["text"][:80], hotels["score"][:80]
+    plain, backwards = (quick().fit(texts, y) for y in (scores, 6 - scores))
+    assert plain.predict(["marvellous"]) > 3 > backwards.predict(["marvellous"])
+
+
+def test_a_score_column_that_was_declined_stays_unused(hotels):
+    table = read_reviews(hotels.rename(columns={"score": "stars"}), score=False)
+    assert quick().fit(table).quality_.empty

@@ -58,14 +58,14 @@ def evaluate_ljst(
         n_jobs: workers over the fits.
         progress: called with the fits done and planned.
     """
-    table = standardise(table, need=["text", "score"])
+    original, table = table, standardise(table, need=["text", "score"], user=False, item=False)
     if not all(0 < share <= TRAINING_SHARE for share in labelled):
         raise ValueError(f"A labelled share must lie above 0 and at most at {TRAINING_SHARE}.")
-    if group is not None and group not in table:
-        raise ValueError(f"There is no column {group!r} among {', '.join(map(str, table))}.")
+    if group is not None and group not in original:
+        raise ValueError(f"There is no column {group!r} among {', '.join(map(str, original))}.")
     n_topics = [require_whole(size, "n_topics") for size in n_topics or []]
     models = with_baselines(LJST()) if models is None else models
-    related = related_rows(table["text"], table[group] if group else None, overlap=overlap)
+    related = related_rows(table["text"], original[group] if group else None, overlap=overlap)
     tasks = []
     for split, share in product(range(require_whole(n_splits, "n_splits")), labelled):
         if test is None:

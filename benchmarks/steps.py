@@ -25,7 +25,8 @@ FIT_AND_MEASURE = """
 import re, sys, time, opinionlab
 began = time.perf_counter()
 opinionlab.{}.fit(opinionlab.read_reviews(sys.argv[1]))
-print(time.perf_counter() - began, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print(time.perf_counter() - began, peak)
 """
 PARTS_OF_A_FIT = {
     "sweep": "the Gibbs kernel",

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from opinionlab.corpus.cells import HEAD_ROWS, count_names, to_table
 from opinionlab.corpus.columns import name_key
@@ -79,14 +79,14 @@ def read_workbook(
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
+                skip_empty_area=False, preserve_errors=True
             )
             for name in (shown if sheet is None else {sheet} & set(book.sheet_names))
         }
     except CalamineError as error:
         raise ValueError(f"{reading.file} is not a readable workbook ({error}).") from None
     merits = {
-        name: max(count_names([*map(cell_text, row)], keys) for row in rows[:HEAD_ROWS])
+        name: max(count_names(_sheet_row(row), keys) for row in rows[:HEAD_ROWS])
         for name, rows in sheets.items()
         if rows
     }
@@ -97,7 +97,12 @@ def read_workbook(
             f"{', '.join(map(repr, book.sheet_names))}."
         )
     reading.format = f"a workbook, sheet {best[0]!r}"
-    return to_table(([*map(cell_text, row)] for row in sheets[best[0]]), keys, reading)
+    return to_table((_sheet_row(row) for row in sheets[best[0]]), keys, reading)
+
+
+def _sheet_row(row: list[Any]) -> list[str]:
+    """An error such as #DIV/0! keeps its name, so that it is not taken for an empty cell."""
+    return [cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row]
 
 
 def read_parquet(content: bytes, reading: Reading) -> pd.DataFrame:

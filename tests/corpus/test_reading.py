@@ -146,3 +146,9 @@ def test_the_public_files_read_whole(data_dir, name, n_rows):
     table = read_reviews(data_dir / name)
     assert len(table) == table["score"].count() == n_rows
     assert (table["text"] == "").sum() < 10
+
+
+def test_an_error_in_a_sheet_is_not_an_unlabelled_row(tmp_path):
+    pd.DataFrame({"text": ["a b", "c d"], "score": [1, "#DIV/0!"]}).to_excel(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match="'#DIV/0!' in row 3"):
+        read_reviews(tmp_path / "a.xlsx")

@@ -135,6 +135,7 @@ def _regression_predictions(train: pd.DataFrame, test: pd.DataFrame) -> Iterator
 
 
 def _topic_model(key: dict, model: Any, train: pd.DataFrame, test: pd.DataFrame) -> list[dict]:
+    model = clone(model)  # The list of tasks would keep every fit alive.
     row, texts, scores = key | {"n_topics": model.n_topics}, test["text"], test["score"].to_numpy()
     if model.calibrate:
         bounds = model.fit(train["text"], train["score"]).predict_interval(texts)

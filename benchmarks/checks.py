@@ -11,7 +11,7 @@ from opinionlab.estimators.names import PAPERS_MODELS
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.validation.errata import ljst_equations
 from opinionlab.validation.errata.verdicts import errata_table
-from opinionlab.validation.ladder.faults import fault_table
+from opinionlab.validation.ladder.faults import fault_table, planted_faults
 from opinionlab.validation.ladder.plan import rungs
 from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
 
@@ -70,12 +70,7 @@ def main() -> None:
     """Measure, and write the tables."""
     write_table("errata.md", "errata", errata_table())
     write_table("errata.md", "practice", eq25_in_practice())
-    caught = fault_table()
-    listed = {
-        "caught by": ["; ".join(row.index[row.fillna(False)]) for _, row in caught.iterrows()],
-        "missed by": ["; ".join(row.index[~row.fillna(True)]) for _, row in caught.iterrows()],
-    }
-    write_table("validation.md", "faults", pd.DataFrame(listed, caught.index))
+    write_table("validation.md", "faults", fault_table(planted_faults()))
     write_table("validation.md", "seeds", on_correct_code())
 
 

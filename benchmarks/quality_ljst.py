@@ -48,6 +48,17 @@ def lda_npmi(name: str) -> float:
     return coherence(topics, tokens)["npmi"].mean()
 
 
+def coherences(models: dict[str, Any]) -> pd.DataFrame:
+    """[model, file] NPMI of a fit to the whole file."""
+    npmi = {"tomotopy LDA": {name: lda_npmi(name) for name in FILES}}
+    tables = {name: data.table(name) for name in FILES}
+    for label, model in models.items():
+        npmi[label] = {
+            name: model.fit(table).coherence(table)["npmi"].mean() for name, table in tables.items()
+        }
+    return pd.DataFrame(npmi).T.rename_axis("model")
+
+
 def main() -> None:
     """Measure, and write the tables."""
     ours = {"LJST": LJST(), "BiLJST": BiLJST()}
@@ -63,16 +74,7 @@ def main() -> None:
     )
     write_table("results.md", "alike", by_file(alike, "rmse"))
 
-    npmi = {"tomotopy LDA": {name: lda_npmi(name) for name in FILES}}
-    for label, model in ours.items():
-        npmi[label] = {
-            name: model.set_params(n_chains=1)
-            .fit(data.table(name))
-            .coherence(data.table(name))["npmi"]
-            .mean()
-            for name in FILES
-        }
-    write_table("results.md", "topics", pd.DataFrame(npmi).T.rename_axis("model"))
+    write_table("results.md", "topics", coherences(ours))
 
     published = {"LJST": LJST.paper(), "BiLJST": BiLJST.paper()} | with_baselines(LJST.paper())
     write_table("results.md", "published", by_file(on_files(published, 0.8), "rmse"))

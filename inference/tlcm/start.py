@@ -10,7 +10,7 @@ from opinionlab.inference.tlcm.problem import Floats, Grid, Ints, Params, Proble
 # B of Eq. 18. The paper gives no value; at K=25 this one makes A=0.3, as in its authors' scripts.
 ODDS = 10.0
 LAPLACE = 1.0  # m of Eq. 19.
-SOM_STEPS = 1000  # Rows shown to a map. It only has to be roughly ordered: EM does the rest.
+SOM_STEPS = 2000  # Rows shown to a map. It only has to be roughly ordered: EM does the rest.
 
 
 def som_start(
@@ -60,7 +60,9 @@ def som_nodes(profiles: sparse.csr_array, grid: Grid, rng: np.random.Generator) 
     som = MiniSom(
         *grid,
         n_words,
-        sigma=max(grid) / 2,
+        sigma=max(*grid, 2) / 2,
+        decay_function="linear_decay_to_zero",
+        sigma_decay_function="linear_decay_to_one",
         activation_distance=_negative_cosine,
         random_seed=int(rng.integers(2**32)),
     )

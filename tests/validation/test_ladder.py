@@ -4,7 +4,7 @@ import pytest
 from opinionlab.estimators.names import CLASSES
 from opinionlab.validation import errata_table
 from opinionlab.validation.errata.verdicts import eq25_counterexample
-from opinionlab.validation.ladder.faults import planted_faults
+from opinionlab.validation.ladder.faults import fault_table, planted_faults
 from opinionlab.validation.ladder.plan import rungs
 from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
 
@@ -63,3 +63,8 @@ def test_eq25s_counterexample_is_what_one_gets_by_hand():
     # Beside (0, 0): 3/4 · 1/5 · 2 against 1/2 · 1/3 · 1; as printed, 3/16 · 2 against 1/4.
     np.testing.assert_allclose(sorted(example.expected.ravel()), [5 / 14, 9 / 14])
     np.testing.assert_allclose(sorted(example.actual.ravel()), [0.4, 0.6])
+
+
+def test_the_table_of_faults_names_the_checks():
+    table = fault_table({"fault": FAULTS["draw off by one"][:4]})
+    assert table.iloc[0].tolist() == ["fault", "draw", "joint; conditional; conditional, β = 0.01"]

@@ -26,18 +26,17 @@ def planted_faults() -> dict[str, list[Rung]]:
     return dict([*_wrong_formulas(), *_wrong_sweeps(), *_wrong_inputs(), *_wrong_em()])
 
 
-def fault_table(seed: int = 0) -> pd.DataFrame:
-    """[fault, check] True where the check catches the fault, and NA where it does not apply."""
-    rng, caught = np.random.default_rng(seed), {}
-    for name, ladder in planted_faults().items():
+def fault_table(faults: dict[str, list[Rung]], seed: int = 0) -> pd.DataFrame:
+    """For each of these faults, the checks that catch it and those that miss it."""
+    rng, rows = np.random.default_rng(seed), []
+    for name, ladder in faults.items():
         rate = FALSE_ALARM_RATE / max(sum(rung.by_chance for rung in ladder), 1)
-        caught[name] = {rung.name: not rung.run(rate, rng) for rung in ladder}
-    return (
-        pd.DataFrame.from_dict(caught, orient="index")
-        .loc[list(caught)]
-        .astype("boolean")
-        .rename_axis("fault")
-    )
+        passed = {rung.name: rung.run(rate, rng).passed for rung in ladder}
+        lists = (
+            [check for check in passed if passed[check] is verdict] for verdict in (False, True)
+        )
+        rows.append((name, *map("; ".join, lists)))
+    return pd.DataFrame(rows, columns=["fault", "caught by", "missed by"])
 
 
 def _ladder(model: str, method: Any, kind: type = TopicSampler) -> list[Rung]:

@@ -4,6 +4,8 @@ The paper gives the dense layers and the training. The filters and the dropout a
 authors' scripts. Padding, so that any grid works, and standardised scores are ours.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
@@ -57,6 +59,7 @@ def fit_cnn(
     users, items = (torch.tensor(owners, device=device).long() for owners in ratings[:2])
     targets = torch.tensor((ratings.scores - mean) / spread, device=device).float()
     with (
+        _one_thread(),
         torch.random.fork_rng(range(torch.cuda.device_count())),
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
     ):
@@ -88,6 +91,17 @@ def predict_cnn(
     network.load_state_dict({name: torch.tensor(value) for name, value in head["weights"].items()})
     outputs = _run(network.double(), _images(classes, grids), users, items)
     return head["mean"] + head["spread"] * outputs
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The order of torch's sums, and so the weights, would depend on the number of threads."""
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(n_threads)
 
 
 def _tower() -> nn.Module:

@@ -9,15 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.linear_model import RidgeCV
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Head = dict[str, Any]
 
 SIDES = ("user", "item")
-N_ROUNDS = 40
-START_PENALTIES = (10.0, 100.0)  # On a member's offset, and on a class's effect.
-PENALTY_RANGE = (1e-2, 1e6)
+N_ROUNDS = 8
+OFFSET_PENALTIES = (10.0, 7.0, 15.0, 5.0, 25.0, 3.0, 50.0, 2.0, 100.0, 1.0)  # Ties go to the first.
+CLASS_PENALTIES = np.geomspace(0.1, 1e6, 15)
+MIN_OTHER_REVIEWS = 5
+MIN_FOR_CLASSES = 20  # Reviews that have so many others.
 
 
 class Ratings(NamedTuple):
@@ -33,42 +36,53 @@ def with_unknown(classes: Floats) -> Floats:
     return np.vstack([classes, classes.mean(axis=0)])
 
 
-def fit_offsets(ratings: Ratings, classes: tuple[Floats, Floats]) -> Head:
-    """score = mean + the effects of the user's and the item's classes + an offset for each.
+def fit_offsets(ratings: Ratings, sizes: tuple[int, int], copies: Ints) -> tuple[Head, Floats]:
+    """score = mean + an offset for the user + one for the item, each shrunk towards 0.
 
-    It is a linear mixed model. Each side is solved exactly in turn, and its two penalties follow
-    from the variances by MacKay's updates, so that no data are held out.
+    Rows with the same number in `copies` count as one review. Each side's penalty is the one that
+    best predicts a review from the others. Also returns [review] the errors of those predictions.
     """
-    pairs = pd.DataFrame(ratings._asdict()).groupby(["users", "items"], as_index=False).mean()
-    owners, scores = (
-        (pairs["users"].to_numpy(), pairs["items"].to_numpy()),
-        pairs["scores"].to_numpy(),
-    )
-    sides = [_Side(*pair) for pair in zip(owners, classes, strict=True)]
-    residuals, mean = scores - scores.mean(), scores.mean()
+    weights = 1 / np.bincount(copies)[copies]
+    mean = np.average(ratings.scores, weights=weights)
+    sides = [_Side(*pair, copies, weights) for pair in zip(ratings[:2], sizes, strict=True)]
     for _ in range(N_ROUNDS):
-        for side in sides:
-            residuals = side.solve(residuals)
-        mean, residuals = mean + residuals.mean(), residuals - residuals.mean()
-        freedom = len(scores) - sum(side.freedom.sum() for side in sides)
-        for side in sides:
-            side.tune(residuals @ residuals / max(freedom, 1))
-    head: Head = {"mean": float(mean)}
-    for name, side in zip(SIDES, sides, strict=True):
-        head[f"{name}_classes"] = np.append(side.centred @ side.effects, 0)
-        head[f"{name}_offset"] = np.append(side.offsets, 0)
-    return head
+        for side, other in (sides, sides[::-1]):
+            side.fit(ratings.scores - mean - other.left_out)
+    offsets = {f"{n}_offset": np.append(s.offsets, 0) for n, s in zip(SIDES, sides, strict=True)}
+    errors = ratings.scores - mean - sides[0].left_out - sides[1].left_out
+    return {"mean": float(mean), **offsets}, errors
+
+
+def fit_offsets_and_classes(
+    ratings: Ratings, classes: tuple[Floats, Floats], left_out: tuple[Floats, Floats], copies: Ints
+) -> Head:
+    """The offsets, plus a ridge regression of their errors on the two vectors of classes.
+
+    A review's words give its score away, and at prediction they are not there. So the regression
+    is on `left_out`: [review, class] the user's and the item's classes without that review. A trace
+    of it remains where the other reviews are few, so such users and items get no class effect.
+    """
+    head, errors = fit_offsets(ratings, (len(classes[0]), len(classes[1])), copies)
+    rows, columns, trusted = np.unique(copies, return_index=True)[1], [], []
+    for owners, table, without in zip(ratings[:2], classes, left_out, strict=True):
+        n_reviews = np.bincount(owners, 1 / np.bincount(copies)[copies], len(table)).round()
+        enough = n_reviews[owners[rows], None] > MIN_OTHER_REVIEWS
+        columns.append((without[rows] - table.mean(axis=0)) * enough)
+        trusted.append(np.append(n_reviews >= MIN_OTHER_REVIEWS, False))
+    features, weights = np.hstack(columns), np.zeros(classes[0].shape[1] + classes[1].shape[1])
+    if features.any(axis=1).sum() >= MIN_FOR_CLASSES:
+        weights = RidgeCV(CLASS_PENALTIES).fit(features, errors[rows]).coef_
+    effects = zip(_class_effects(classes, weights).items(), trusted, strict=True)
+    return head | {name: effect * mask for (name, effect), mask in effects}
 
 
 def fit_linear(ratings: Ratings, classes: tuple[Floats, Floats]) -> Head:
     """TLCM-LR: least squares on the two vectors of class probabilities."""
-    centred = [with_unknown(table) - table.mean(axis=0) for table in classes]
+    centred = [table - table.mean(axis=0) for table in classes]
     features = np.hstack([centred[0][ratings.users], centred[1][ratings.items]])
     centre, mean = features.mean(axis=0), ratings.scores.mean()
     weights = np.linalg.lstsq(features - centre, ratings.scores - mean, rcond=1e-8)[0]
-    parts = np.split(weights, [classes[0].shape[1]])
-    effects = {f"{n}_classes": c @ w for n, c, w in zip(SIDES, centred, parts, strict=True)}
-    return {"mean": float(mean - centre @ weights), **effects}
+    return {"mean": float(mean - centre @ weights), **_class_effects(classes, weights)}
 
 
 def parts(head: Head, users: Ints, items: Ints) -> pd.DataFrame:
@@ -78,34 +92,33 @@ def parts(head: Head, users: Ints, items: Ints) -> pd.DataFrame:
     return pd.DataFrame({"mean": np.full(len(users), head["mean"]), **terms})
 
 
+def _class_effects(classes: tuple[Floats, Floats], weights: Floats) -> Head:
+    sides = zip(SIDES, classes, np.split(weights, [classes[0].shape[1]]), strict=True)
+    return {f"{name}_classes": np.append((c - c.mean(axis=0)) @ w, 0) for name, c, w in sides}
+
+
 class _Side:
-    """The class effects and offsets of the users, or of the items."""
+    """The offsets of the users or of the items, and [review] each without that review."""
 
-    def __init__(self, owners: Ints, classes: Floats) -> None:
-        self.owners, self.centred = owners, classes - classes.mean(axis=0)
-        self.counts = np.bincount(owners, minlength=len(classes))
-        self.offsets, self.effects = np.zeros(len(classes)), np.zeros(classes.shape[1])
-        self.penalties, self.freedom = np.array(START_PENALTIES), np.zeros(2)
+    def __init__(self, owners: Ints, size: int, copies: Ints, weights: Floats) -> None:
+        self.owners, self.size, self.weights = owners, size, weights
+        self.own = pd.factorize(copies.astype(np.int64) * size + owners)[0]
+        self.counts, self.other_counts = self._sums(np.ones(len(owners)))
+        self.offsets, self.left_out = np.zeros(size), np.zeros(len(owners))
 
-    def solve(self, residuals: Floats) -> Floats:
-        """Refit this side to what the rest leaves unexplained. Returns the new residuals."""
-        targets = residuals + self._totals()[self.owners]
-        sums = np.bincount(self.owners, targets, len(self.counts))
-        trust = self.counts / (self.counts + self.penalties[0])
-        gram = (self.centred.T * (self.counts * (1 - trust))) @ self.centred
-        inverse = np.linalg.inv(gram + self.penalties[1] * np.eye(len(gram)))
-        self.effects = inverse @ (self.centred.T @ (sums * (1 - trust)))
-        rest = sums - self.counts * (self.centred @ self.effects)
-        self.offsets = rest / (self.counts + self.penalties[0])
-        self.freedom = np.array([trust.sum(), (inverse * gram).sum()])
-        return targets - self._totals()[self.owners]
+    def fit(self, targets: Floats) -> None:
+        """Fit to what the other side leaves unexplained."""
+        sums, others = self._sums(targets)
 
-    def tune(self, noise: float) -> None:
-        """MacKay's update, with one imagined term at the starting penalty to steady small data."""
-        squares = np.array([self.offsets @ self.offsets, self.effects @ self.effects])
-        noise += 1e-12
-        penalties = noise * (self.freedom + 1) / (squares + noise / np.array(START_PENALTIES))
-        self.penalties = penalties.clip(*PENALTY_RANGE)
+        def error(penalty: float) -> float:
+            gaps = targets - others / (self.other_counts + penalty)
+            return float(np.float32(self.weights @ gaps**2))  # Rounding must not break a tie.
 
-    def _totals(self) -> Floats:
-        return self.offsets + self.centred @ self.effects
+        penalty = min(OFFSET_PENALTIES, key=error)
+        self.offsets = sums / (self.counts + penalty)
+        self.left_out = others / (self.other_counts + penalty)
+
+    def _sums(self, values: Floats) -> tuple[Floats, Floats]:
+        """[member] weighted sums, and [review] its member's without it and its copies."""
+        sums = np.bincount(self.owners, self.weights * values, self.size).astype(float)
+        return sums, sums[self.owners] - np.bincount(self.own, self.weights * values)[self.own]

@@ -36,11 +36,7 @@ def main() -> None:
     )
     model.plot("item", 5).savefig(DOCS / "item_map.png", dpi=110)
 
-    presets = {
-        "defaults": TLCM(),
-        "paper's, smoothed": TLCM.paper(word_prior=1e-3),
-        "paper's": TLCM.paper(),
-    }
+    presets = {"defaults": TLCM(), "paper's": TLCM.paper()}
     words = pd.DataFrame(
         {name: evaluate_words(table, preset) for name, preset in presets.items()}
     ).T

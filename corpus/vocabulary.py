@@ -1,7 +1,7 @@
 """Documents as word numbers, and the choice of the words that get a number."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,12 @@ class Documents(NamedTuple):
     def keep(self, mask: NDArray[np.bool_]) -> "Documents":
         """The same documents with only the tokens that the mask marks."""
         return Documents(self.words[mask], starts_of(mask)[self.starts])
+
+    def fingerprints(self, seed: Any = 0) -> NDArray[np.uint64]:
+        """[doc] random numbers that are equal for documents with the same words, in any order."""
+        n_words = int(self.words.max(initial=0)) + 1
+        codes = np.random.default_rng(seed).integers(2**64, size=n_words, dtype=np.uint64)
+        return self.counts(n_words).astype(np.uint64) @ codes
 
     def counts(self, n_words: int) -> sparse.csr_array:
         """[doc, word] how often each document holds each word."""

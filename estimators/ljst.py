@@ -16,7 +16,7 @@ class LJST(SentimentTopicModel):
         n_chains: independent chains.
         n_sweeps: all sweeps of a chain, warm-up included.
         n_warmup: the sweeps to discard; by default half.
-        thin: sweeps between kept draws; by default so that about 50 are kept.
+        thin: sweeps between kept draws; by default 5, or fewer in a short run.
         method: "gibbs", "blocked", "cvb0", "map-em", "nuts", "svi", "pyro-svi", or your own.
         init: "topics" spends half of Gibbs' warm-up on the topics alone; "random" does not.
         topic_prior: α, or its start if priors are learned.

@@ -27,7 +27,7 @@ from opinionlab.estimators.methods import export_state, ljst_method, restore_sta
 from opinionlab.inference.ljst import chains
 from opinionlab.inference.ljst.problem import MAX_CELLS, Floats, Problem, Structure
 
-KEPT_DRAWS = 50  # What `thin=None` aims at, in each chain.
+KEPT_DRAWS, MAX_THIN = 50, 5  # `thin=None` thins as far as both allow.
 LEARN_EVERY = {False: 0, True: 25, "paper": 5}
 _KEPT = ("seed_", "finished_", "vocabulary_", "score_range_", "lexicon_report_", "empty_rows_")
 
@@ -219,7 +219,7 @@ class SentimentTopicFit(Estimator):
         n_sweeps = require_whole(self.n_sweeps, "n_sweeps")
         n_warmup = n_sweeps // 2 if self.n_warmup is None else self.n_warmup
         n_kept = n_sweeps - require_whole(n_warmup, "n_warmup", 0)
-        thin = max(n_kept // KEPT_DRAWS, 1) if self.thin is None else self.thin
+        thin = min(max(n_kept // KEPT_DRAWS, 1), MAX_THIN) if self.thin is None else self.thin
         if n_kept < require_whole(thin, "thin"):
             raise ValueError("n_sweeps must be at least n_warmup + thin, or no draw is kept.")
         require_one_of(self.learn_priors, "learn_priors", LEARN_EVERY)

@@ -46,9 +46,7 @@ class Watched:
     def choose(cls, documents: Documents, units: Documents, labels: Floats, seed: int) -> "Watched":
         """As many labelled texts as a bounded effort allows, at random."""
         rows = np.flatnonzero(~np.isnan(labels) & (documents.lengths > 0))
-        n_words = int(documents.words.max()) + 1
-        codes = np.random.default_rng([seed, 1]).integers(2**64, size=n_words, dtype=np.uint64)
-        hashes = (documents.counts(n_words).astype(np.uint64) @ codes)[rows]
+        n_words, hashes = int(documents.words.max()) + 1, documents.fingerprints([seed, 1])[rows]
         _, text, copies = np.unique(hashes, return_inverse=True, return_counts=True)
         sizes = np.bincount(text, units.lengths[rows], len(copies))
         small = np.maximum(sizes / MAX_WATCHED_UNITS, copies / MAX_WATCHED_DOCS) <= 0.1

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+MIN_UNLABELLED_UNITS = 200  # Unlabelled texts weigh as this many units, or a tenth of the labelled.
+
+
 class SentimentTopics(SentimentTopicPredictions):
     """Topics are those of `best_chain_`: chains in different modes have none to average."""
 
@@ -24,7 +27,7 @@ class SentimentTopics(SentimentTopicPredictions):
         `relevance` 1 ranks words by probability, and 0 by how much more likely they are here than
         in the corpus.
         """
-        levels, counts = self._level_names(), self._word_counts()
+        levels, counts = self._level_names(), self._level_counts()
         index = pd.MultiIndex.from_product(
             [range(len(counts)), levels], names=["topic", levels.name]
         )
@@ -108,12 +111,22 @@ class SentimentTopics(SentimentTopicPredictions):
     @property
     def cell_shares_(self) -> pd.DataFrame:
         """[topic, sentiment] each cell's share of the corpus."""
-        best = self.best_chain_
-        counts = self._run.cell_counts(best)
+        levels = self._level_counts().sum(axis=2) + 1e-12
+        counts = (
+            self._word_counts().sum(axis=(1, 2))[:, None] * levels / levels.sum(axis=1)[:, None]
+        )
         return pd.DataFrame(counts / counts.sum(), columns=self._level_names()).rename_axis("topic")
 
-    def _word_counts(self) -> Floats:
+    def _word_counts(self, unlabelled_weight: float = 1.0) -> Floats:
         """[topic, sentiment, word] the best chain's mean counts."""
-        best = self.best_chain_
-        counts = self._run.chains[best].word_counts.sum(axis=0) / self._run.n_kept
-        return counts.T.reshape(self.problem_.n_topics, self.problem_.n_sentiments, -1)
+        best, problem = self.best_chain_, self.problem_
+        unlabelled, labelled = self._run.chains[best].word_counts
+        counts = (labelled + unlabelled_weight * unlabelled) / self._run.n_kept
+        return counts.T.reshape(problem.n_topics, problem.n_sentiments, -1)
+
+    def _level_counts(self) -> Floats:
+        """The counts that say what each level means. Unlabelled texts choose levels too freely."""
+        sizes = np.bincount(self._run.groups, np.diff(self.problem_.doc_starts), 2)
+        return self._word_counts(
+            min(max(sizes[1] / 10, MIN_UNLABELLED_UNITS) / max(sizes[0], 1), 1)
+        )

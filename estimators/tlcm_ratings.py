@@ -10,8 +10,11 @@ from opinionlab.analysis import ratings
 from opinionlab.analysis.ratings import Floats, Ints, Ratings
 from opinionlab.corpus.columns import standardise
 from opinionlab.corpus.splits import split_rows
+from opinionlab.corpus.vocabulary import Documents
 from opinionlab.estimators.base import require_one_of
 from opinionlab.estimators.tlcm_fit import HEADS, TlcmFit
+from opinionlab.inference.tlcm.out_of_sample import classes_without_review
+from opinionlab.inference.tlcm.threads import threads
 
 
 class TlcmRatings(RegressorMixin, TlcmFit):
@@ -71,15 +74,31 @@ class TlcmRatings(RegressorMixin, TlcmFit):
         self._require_fitted()
         return self.users_.get_indexer(table["user"]), self.items_.get_indexer(table["item"])
 
+    def _copies(self) -> Ints:
+        """[review] one number for a user's reviews with the same words. Shops repeat them."""
+        reviews = self._problem.reviews
+        keys = {
+            "user": reviews.users,
+            "words": Documents(
+                reviews.words.astype(np.int32), reviews.starts.astype(np.int64)
+            ).fingerprints(),
+            "item": np.where(reviews.lengths, -1, reviews.items),
+        }
+        return pd.DataFrame(keys).groupby(list(keys)).ngroup().to_numpy()
+
     def _new_head(self, name: str, validation: Ratings | None) -> dict[str, Any]:
         reviews, rated, classes = self._problem.reviews, ~np.isnan(self._scores), self.params_[:2]
         known = Ratings(reviews.users[rated], reviews.items[rated], self._scores[rated])
         if not rated.any():
             return {}
-        if name != "cnn":
-            return (ratings.fit_offsets if name == "offsets" else ratings.fit_linear)(
-                known, classes
-            )
+        if name == "linear":
+            return ratings.fit_linear(known, classes)
+        if name == "offsets":
+            copies = self._copies()
+            with threads(1):
+                users, items = classes_without_review(self._problem, self.params_, copies)
+                left_out = users[rated], items[rated]
+                return ratings.fit_offsets_and_classes(known, classes, left_out, copies[rated])
         from opinionlab.analysis.rating_cnn import fit_cnn
 
         if validation is None:

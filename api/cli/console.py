@@ -25,10 +25,11 @@ def show(title: str, content: "pd.DataFrame | str") -> None:
 
 
 def show_json(**parts: Any) -> None:
-    """One JSON object, in which a table is a list of records and NaN is null."""
+    """One JSON object, in which a table is a list of records and what is not finite is null."""
 
     def records(table: "pd.DataFrame") -> Any:
         named = table.reset_index() if any(table.index.names) else table
+        named = named.replace([float("inf"), -float("inf")], float("nan"))
         return named.astype(object).where(named.notna(), None).to_dict("records")
 
     print(json.dumps(parts, default=records, indent=1))

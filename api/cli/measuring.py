@@ -77,6 +77,11 @@ def evaluate(
         show_json(summary=summary, splits=results)
     else:
         show(title, summary)
+        if model == "tlcm":
+            words = results.groupby("category")[
+                ["test_reviews", "perplexity", "unigram_perplexity"]
+            ]
+            show("Perplexity per word of the test reviews", words.mean())
 
 
 def compare(

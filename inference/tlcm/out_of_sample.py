@@ -1,9 +1,10 @@
 """Classes for users and items that the fit has not seen, with everything else held fixed.
 
-In each function ``problem.reviews`` holds the newcomers' reviews, and ``params`` the fitted word
+For newcomers, ``problem.reviews`` holds the newcomers' reviews, and ``params`` the fitted word
 distributions and the other side's classes. A newcomer's result depends on its own reviews alone.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,9 @@ from numba import njit
 from scipy.special import softmax
 
 from opinionlab.inference.caching import CACHE
-from opinionlab.inference.tlcm.problem import FLOOR, Floats, Ints, Params, Problem
+from opinionlab.inference.tlcm import em
+from opinionlab.inference.tlcm.pairs import count_matrix
+from opinionlab.inference.tlcm.problem import FLOOR, Floats, Ints, Params, Problem, normalise
 
 MAX_ITER = 1000
 TOLERANCE = 1e-7  # Folding in stops when no probability moves by more than this.
@@ -51,6 +54,34 @@ def fold_in_users(problem: Problem, params: Params, n_iter: int = MAX_ITER) -> F
 def fold_in_items(problem: Problem, params: Params, n_iter: int = MAX_ITER) -> Floats:
     """[item, L] P(z_p | p), by EM on Eq. 17 alone from equal probabilities."""
     return _fold_in(_evidence(problem, params, 1), problem.item_channel, problem.item_prior, n_iter)
+
+
+def classes_without_review(problem: Problem, params: Params, copies: Ints) -> tuple[Floats, Floats]:
+    """[review, class] its user's and its item's classes, from their other reviews' expected counts.
+
+    Here `problem` is the fitted one. Reviews with the same number in `copies` are left out
+    together. A user or item that has no other words gets the mean classes.
+    """
+    reviews, each = problem.reviews, np.arange(len(problem.reviews))
+    apart = replace(reviews, users=each, items=each, n_users=len(each), n_items=len(each))
+    repeated = Params(params[0][reviews.users], params[1][reviews.items], params.word_probs)
+    counts = em.expected_counts(replace(problem, reviews=apart), repeated)[0]
+
+    def without(side: int, owners: Ints, prior: Floats) -> Floats:
+        own = np.unique(copies * len(params[side]) + owners, return_inverse=True)[1]
+        others = _sum_within(owners, counts[side]) - _sum_within(own, counts[side])
+        has_words = others.sum(axis=1, keepdims=True) > 0.5
+        return np.where(has_words, normalise(others + prior), params[side].mean(axis=0))
+
+    return without(0, reviews.users, problem.user_prior), without(
+        1, reviews.items, problem.item_prior
+    )
+
+
+def _sum_within(groups: Ints, rows: Floats) -> Floats:
+    """For each row, the sum of its group's rows."""
+    membership = count_matrix(groups, np.arange(len(groups) + 1), int(groups.max()) + 1)
+    return (membership.T @ rows)[groups]
 
 
 def _evidence(problem: Problem, params: Params, side: int) -> _Evidence:

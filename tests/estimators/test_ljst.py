@@ -208,3 +208,9 @@ def test_the_built_in_lexicon_follows_a_scale_that_runs_backwards(hotels):
 def test_a_score_column_that_was_declined_stays_unused(hotels):
     table = read_reviews(hotels.rename(columns={"score": "stars"}), score=False)
     assert quick().fit(table).quality_.empty
+
+
+def test_a_topics_score_follows_the_labels_when_most_texts_have_none(hotels):
+    labels = hotels["score"].where(hotels["score"] == 5)
+    model = quick(score_range=(1, 5), lexicon=None).fit(hotels["text"], labels)
+    assert (model.topics()["score"] > 4.6).all()

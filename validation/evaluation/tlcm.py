@@ -130,8 +130,9 @@ def _baselines(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Iterator[t
     scores = train["score"].to_numpy()
     yield "training mean", np.full(len(test), scores.mean())
     (users, user_ids), (items, item_ids) = pd.factorize(train["user"]), pd.factorize(train["item"])
-    one_class = np.ones((len(user_ids), 1)), np.ones((len(item_ids), 1))
-    head = ratings.fit_offsets(ratings.Ratings(users, items, scores), one_class)
+    copies = pd.factorize(related_rows(train["text"]) * len(user_ids) + users)[0]
+    sizes = len(user_ids), len(item_ids)
+    head = ratings.fit_offsets(ratings.Ratings(users, items, scores), sizes, copies)[0]
     terms = ratings.parts(
         head, user_ids.get_indexer(test["user"]), item_ids.get_indexer(test["item"])
     )

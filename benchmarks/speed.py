@@ -12,7 +12,7 @@ def main() -> None:
     on_one_core = {
         speed_topics.token_sweeps: ("stf_50k", "yelp", "simulated"),
         speed_topics.biterm_sweeps: ("stf_50k",),
-        speed_topics.whole_jobs: ("stf_50k", "yelp"),
+        speed_topics.whole_jobs: ("stf_50k", "simulated"),
         speed_tlcm.iteration: ("Musical_Instruments",),
         speed_tlcm.acceleration: ("Musical_Instruments", "yelp"),
     }

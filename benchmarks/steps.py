@@ -128,7 +128,7 @@ def main() -> None:
         steps(folder / "small.csv", folder)  # Imports and compiled kernels are loaded here.
         files = {
             "300 short reviews": folder / "small.csv",
-            "10,000 long reviews": data.path("yelp"),
+            "10,261 long reviews": data.path("Musical_Instruments"),
         }
         table = pd.DataFrame({label: steps(path, folder) for label, path in files.items()})
         fixed = {

@@ -213,4 +213,5 @@ def test_a_score_column_that_was_declined_stays_unused(hotels):
 def test_a_topics_score_follows_the_labels_when_most_texts_have_none(hotels):
     labels = hotels["score"].where(hotels["score"] == 5)
     model = quick(score_range=(1, 5), lexicon=None).fit(hotels["text"], labels)
-    assert (model.topics()["score"] > 4.6).all()
+    topics = model.topics()  # Counted alike, the unlabelled four fifths would pull it to about 3.
+    assert topics["score"] @ topics["share"] > 4

@@ -6,8 +6,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks import data
@@ -18,6 +20,7 @@ from opinionlab.analysis.measures import h_score
 from opinionlab.corpus.biterms import biterms
 from opinionlab.corpus.tokens import tokenize
 from opinionlab.corpus.vocabulary import Documents
+from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.models.examples import gear_reviews, hotel_reviews
 from opinionlab.report.folder import write_report
 
@@ -91,6 +94,39 @@ def profile() -> pd.DataFrame:
     return pd.Series(shares, name="share").rename_axis("part").to_frame()
 
 
+class Staying:
+    """In place of a generator: numbers so small that a unit keeps its cell."""
+
+    def random(self, out: np.ndarray) -> np.ndarray:
+        """Fill `out`."""
+        out[:] = 1e-4
+        return out
+
+
+def kernel_profile() -> pd.DataFrame:
+    """What a token costs in a sweep: its random number, weighing its cells, and moving it."""
+    rows, gibbs, rng = [], CollapsedGibbs(), np.random.default_rng(0)
+    for size in ((10, 3), (20, 10), (50, 20)):
+        model = LJST(*size, n_sweeps=1, n_chains=1, lexicon=None, calibrate=False)
+        problem = model.fit(data.table("stf_50k")).problem_
+        state = gibbs.init(problem, rng)
+        for _ in range(100):
+            before = state.nodes.copy()
+            gibbs.step(problem, state, rng)
+        row = {"T × S": "{} × {}".format(*size), "share that moves": np.mean(before != state.nodes)}
+        parts = {
+            "whole, ns": partial(gibbs.step, problem, state, rng),
+            "random number": partial(rng.random, out=np.empty(len(before))),
+            "weighing": partial(gibbs.step, problem, state, Staying()),
+        }
+        row |= {
+            name: 1e9 * np.median([seconds(part) for _ in range(9)]) / len(before)
+            for name, part in parts.items()
+        }
+        rows.append(row | {"moving": row["whole, ns"] - row["random number"] - row["weighing"]})
+    return pd.DataFrame(rows)
+
+
 def scale(folder: Path) -> pd.DataFrame:
     """Reading and fitting simulated corpora, each in a new process."""
     rows = []
@@ -140,6 +176,7 @@ def main() -> None:
             f"{label} takes {seconds(lambda a=a: python(*a)):.2g} s" for label, a in fixed.items()
         )
         write_table("performance.md", "steps", table.rename_axis("seconds"), f"{note}.")
+        write_table("performance.md", "kernel", kernel_profile())
         write_table("performance.md", "profile", profile())
         write_table("performance.md", "scale", scale(folder))
 

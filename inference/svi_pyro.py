@@ -37,7 +37,7 @@ class PyroSvi:
 
     def __init__(self, program: Callable[[], Any]) -> None:
         self._program = program
-        with _RUNNING, torch.random.fork_rng(devices=[]):
+        with _RUNNING, torch.random.fork_rng(devices=[]), pyro.validation_enabled(False), _Zeros():
             trace = prune_subsample_sites(poutine.trace(program).get_trace())
         sites: dict[str, Any] = {
             name: site for name, site in trace.nodes.items() if site["type"] == "sample"
@@ -104,15 +104,22 @@ class PyroSvi:
             pyro.sample(f"{name}_free", distributions.Normal(mean, log_scale.exp()).to_event())
 
 
+class _Zeros(Messenger):
+    """Sets discrete latents to one 0. A draw for each token would gather tokens by words."""
+
+    def _pyro_sample(self, msg: Any) -> None:
+        if not msg["is_observed"] and isinstance(msg["fn"], distributions.Categorical):
+            msg["value"] = torch.tensor(0)
+
+
 class _Table(distributions.TorchDistribution):
     """A categorical law that clamps nothing and needs no array of tokens by words."""
 
     arg_constraints: dict = {}  # noqa: RUF012
 
     def __init__(self, law: Any) -> None:
-        self._probs = law.probs[
-            tuple(slice(None) if stride else slice(1) for stride in law.probs.stride())
-        ]
+        # A plate expands the table into a view, whose gradient would be as large as it looks.
+        self._probs = law.probs if law.probs._base is None else law.probs._base
         super().__init__(law.batch_shape, validate_args=False)
 
     def log_prob(self, value: Any) -> Any:

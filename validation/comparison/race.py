@@ -13,7 +13,7 @@ from joblib.externals.loky.backend import get_context
 from opinionlab.analysis.measures import errors
 
 LENGTHS = (8, 32, 128, 512)
-COMPILE_ALLOWANCE = 60.0  # Seconds, on top of the budget.
+COMPILE_ALLOWANCE = 90.0  # Seconds, on top of the budget.
 Extra = Callable[[Any], dict[str, float]] | None
 Point = dict[str, float]
 

@@ -15,6 +15,7 @@ from opinionlab.inference.tlcm.start import from_nodes, som_start
 from opinionlab.inference.tlcm.threads import threads
 
 PLAIN_ITERATIONS = 200
+STEPS_A_TURN = 10  # As in a fit: the first step after the peer's turn finds every cache cold.
 
 
 @cache
@@ -58,19 +59,29 @@ def iteration(name: str) -> Iterator[dict]:
             )
         ).sum()
 
+    def steps() -> None:
+        for _ in range(STEPS_A_TURN):
+            em.step(problem, state)
+
     with jax.enable_x64():
         gradient, inputs = (
             jax.jit(jax.grad(log_likelihood)),
             jax.device_put((start, *owners, reviews.words)),
         )
-        times = alternate(
-            lambda: em.step(problem, state), lambda: jax.block_until_ready(gradient(*inputs))
-        )
-    yield row(f"TLCM iteration, {name}", "jitted JAX gradient", 1e3 * times, "ms", 30)
+        times = alternate(steps, lambda: jax.block_until_ready(gradient(*inputs)))
+    yield row(
+        f"TLCM iteration, {name}", "jitted JAX gradient", 1e3 * times / [STEPS_A_TURN, 1], "ms", 30
+    )
 
     square, flops = np.ones((1000, 1000)), 6 * 25 * 16 * len(reviews.pairs.counts)
-    times = alternate(lambda: em.step(problem, state), lambda: square @ square, 15)
-    yield row(f"TLCM iteration, {name}", "dgemm", times / [flops / 1e12, 2e-3], "ps a flop", 0.25)
+    times = alternate(steps, lambda: square @ square, 15)
+    yield row(
+        f"TLCM iteration, {name}",
+        "dgemm",
+        times / [STEPS_A_TURN * flops / 1e12, 2e-3],
+        "ps a flop",
+        0.25,
+    )
 
 
 def acceleration(name: str) -> Iterator[dict]:

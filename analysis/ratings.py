@@ -4,6 +4,7 @@ A head is a dict of arrays. Users and items are numbered, and −1 stands for an
 gets the mean classes and no offset.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ N_ROUNDS = 8
 OFFSET_PENALTIES = (10.0, 7.0, 15.0, 5.0, 25.0, 3.0, 50.0, 2.0, 100.0, 1.0)  # Ties go to the first.
 CLASS_PENALTIES = np.geomspace(0.1, 1e6, 15)
 MIN_OTHER_REVIEWS = 5
-MIN_FOR_CLASSES = 20  # Reviews that have so many others.
+MIN_FOR_CLASSES, MAX_FOR_CLASSES = 20, 50_000  # Reviews that the class effects are learned from.
 
 
 class Ratings(NamedTuple):
@@ -54,20 +55,26 @@ def fit_offsets(ratings: Ratings, sizes: tuple[int, int], copies: Ints) -> tuple
 
 
 def fit_offsets_and_classes(
-    ratings: Ratings, classes: tuple[Floats, Floats], left_out: tuple[Floats, Floats], copies: Ints
+    ratings: Ratings,
+    classes: tuple[Floats, Floats],
+    left_out: Callable[[Ints], tuple[Floats, Floats]],
+    copies: Ints,
 ) -> Head:
     """The offsets, plus a ridge regression of their errors on the two vectors of classes.
 
     A review's words give its score away, and at prediction they are not there. So the regression
-    is on `left_out`: [review, class] the user's and the item's classes without that review. A trace
-    of it remains where the other reviews are few, so such users and items get no class effect.
+    is on ``left_out(rows)``: the user's and the item's classes without each of those reviews. A
+    trace of it remains where the others are few, so such users and items get no class effect.
     """
     head, errors = fit_offsets(ratings, (len(classes[0]), len(classes[1])), copies)
-    rows, columns, trusted = np.unique(copies, return_index=True)[1], [], []
-    for owners, table, without in zip(ratings[:2], classes, left_out, strict=True):
+    distinct = np.unique(copies, return_inverse=True)[1]
+    sample = np.flatnonzero(distinct % (1 + distinct.max() // MAX_FOR_CLASSES) == 0)
+    firsts, columns, trusted = np.unique(copies[sample], return_index=True)[1], [], []
+    rows = sample[firsts]
+    for owners, table, without in zip(ratings[:2], classes, left_out(sample), strict=True):
         n_reviews = np.bincount(owners, 1 / np.bincount(copies)[copies], len(table)).round()
         enough = n_reviews[owners[rows], None] > MIN_OTHER_REVIEWS
-        columns.append((without[rows] - table.mean(axis=0)) * enough)
+        columns.append((without[firsts] - table.mean(axis=0)) * enough)
         trusted.append(np.append(n_reviews >= MIN_OTHER_REVIEWS, False))
     features, weights = np.hstack(columns), np.zeros(classes[0].shape[1] + classes[1].shape[1])
     if features.any(axis=1).sum() >= MIN_FOR_CLASSES:

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from joblib import Parallel, delayed, effective_n_jobs
 
 from opinionlab.analysis.measures import unigram_perplexity
@@ -149,6 +150,7 @@ class TlcmFit(Estimator):
         held_out = _hold_out(kept, reviews, seed) if stops_early or len(sigmas) > 1 else None
         if held_out is None:
             sigmas = sigmas[:1]
+        pa.default_memory_pool().release_unused()  # Arrow keeps what the text took, for reuse.
         seen = reviews if held_out is None else reviews.take(~held_out)
         rngs = np.random.default_rng(seed).spawn(self.n_starts)
         with threads(1):
@@ -169,6 +171,7 @@ class TlcmFit(Estimator):
         }
         self._search = pd.DataFrame()
         self._begin_stage(sigmas, starts)
+        del seen, kept, prepared
         return self._drive(checkpoint, progress)
 
     def resume(

@@ -94,11 +94,15 @@ class TlcmRatings(RegressorMixin, TlcmFit):
         if name == "linear":
             return ratings.fit_linear(known, classes)
         if name == "offsets":
-            copies = self._copies()
+            copies, places = self._copies()[rated], np.flatnonzero(rated)
+
+            def left_out(rows: Ints) -> tuple[Floats, Floats]:
+                return classes_without_review(
+                    self._problem, self.params_, places[rows], copies[rows]
+                )
+
             with threads(1):
-                users, items = classes_without_review(self._problem, self.params_, copies)
-                left_out = users[rated], items[rated]
-                return ratings.fit_offsets_and_classes(known, classes, left_out, copies[rated])
+                return ratings.fit_offsets_and_classes(known, classes, left_out, copies)
         from opinionlab.analysis.rating_cnn import fit_cnn
 
         if validation is None:

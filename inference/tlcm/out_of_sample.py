@@ -56,20 +56,23 @@ def fold_in_items(problem: Problem, params: Params, n_iter: int = MAX_ITER) -> F
     return _fold_in(_evidence(problem, params, 1), problem.item_channel, problem.item_prior, n_iter)
 
 
-def classes_without_review(problem: Problem, params: Params, copies: Ints) -> tuple[Floats, Floats]:
-    """[review, class] its user's and its item's classes, from their other reviews' expected counts.
+def classes_without_review(
+    problem: Problem, params: Params, rows: Ints, copies: Ints
+) -> tuple[Floats, Floats]:
+    """[row, class] the user's and the item's classes, from their other reviews' expected counts.
 
-    Here `problem` is the fitted one. Reviews with the same number in `copies` are left out
-    together. A user or item that has no other words gets the mean classes.
+    Here `problem` is the fitted one, and `rows` are some of its reviews. Those with the same number
+    in `copies` [row] are left out together. A member with no other words gets the mean classes.
     """
-    reviews, each = problem.reviews, np.arange(len(problem.reviews))
+    reviews, each = problem.reviews.take(rows), np.arange(len(rows))
     apart = replace(reviews, users=each, items=each, n_users=len(each), n_items=len(each))
     repeated = Params(params[0][reviews.users], params[1][reviews.items], params.word_probs)
     counts = em.expected_counts(replace(problem, reviews=apart), repeated)[0]
+    totals = em.expected_counts(problem, params)[0]
 
     def without(side: int, owners: Ints, prior: Floats) -> Floats:
         own = np.unique(copies * len(params[side]) + owners, return_inverse=True)[1]
-        others = _sum_within(owners, counts[side]) - _sum_within(own, counts[side])
+        others = totals[side][owners] - _sum_within(own, counts[side])
         has_words = others.sum(axis=1, keepdims=True) > 0.5
         return np.where(has_words, normalise(others + prior), params[side].mean(axis=0))
 

@@ -47,7 +47,7 @@ def test_the_head_learns_class_effects_from_the_classes_that_leave_a_review_out(
     users, items = rows % 500, rng.integers(30, size=n)
     known = ratings.Ratings(users, items, classes[users] @ [0.2, -0.2] + rng.normal(size=n))
     for left_out, learned in ((classes[users], True), (np.full((n, 2), 0.5), False)):
-        both = (classes, np.ones((30, 1))), (left_out, np.ones((n, 1)))
+        both = (classes, np.ones((30, 1))), lambda _, users=left_out: (users, np.ones((n, 1)))
         head = ratings.fit_offsets_and_classes(known, *both, rows)
         assert (head["user_classes"][0] > 0.1) == learned
 

@@ -47,7 +47,7 @@ class Cleaner:
     def __post_init__(self) -> None:
         if self.max_length is not None:
             _require_count(self.max_length, "max_length")
-        if isinstance(self.stop_words, str):
+        if isinstance(self.stop_words, str) or not isinstance(self.stop_words, Collection | None):
             raise ValueError("stop_words must be a list of words, or None for the usual ones.")
         if self.language is not None:
             import simplemma

@@ -89,7 +89,7 @@ class SentimentTopicFit(Estimator):
 
         As in their scripts, read the scores of unlabelled rows from `chain_scores_`.
         """
-        n_sweeps = changes.get("n_sweeps", 20)
+        n_sweeps = require_whole(changes.get("n_sweeps", 20), "n_sweeps")
         settings: dict[str, Any] = {
             "n_topics": 20,
             "n_sentiments": 10,
@@ -197,6 +197,7 @@ class SentimentTopicFit(Estimator):
             n_sweeps = require_whole(n_sweeps, "n_sweeps", least)
             _require_room_to_count(self._run.problem, self._run.schedule, n_sweeps)
             self.n_sweeps = self._plan["n_sweeps"] = n_sweeps
+            self.n_warmup, self.thin = self._run.schedule[:2]  # So that a clone repeats this fit.
         return self._drive(checkpoint, progress)
 
     @property

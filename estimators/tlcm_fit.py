@@ -130,8 +130,8 @@ class TlcmFit(Estimator):
             table = standardise(table, score=False).assign(score=np.asarray(scores))
         table = standardise(table, need=["user", "item", "text"])
         stop_words = self.stop_words
-        if stop_words is not None and not isinstance(stop_words, str):
-            stop_words = frozenset(stop_words)
+        if np.iterable(stop_words) and not isinstance(stop_words, str):
+            stop_words = frozenset(map(str, stop_words))
         cleaner = Cleaner(self.max_length, self.language, stop_words)
         prepared = prepare(table, cleaner, self.n_words, self.min_reviews)
 
@@ -187,6 +187,7 @@ class TlcmFit(Estimator):
         if max_iter is not None:
             limits = self._plan["limits"]
             self.max_iter = require_whole(max_iter, "max_iter", limits.max_iter)
+            self.n_warmup = limits.n_warmup
             self._plan["limits"] = limits._replace(max_iter=self.max_iter)
             for trial in self._trials:
                 if trial.reason == trials.RAN_OUT and trial.n_iter < self._stage_limits().max_iter:
@@ -206,7 +207,9 @@ class TlcmFit(Estimator):
         n_warmup = max_iter // 2 if self.n_warmup is None else self.n_warmup
         if require_whole(n_warmup, "n_warmup", 0) >= max_iter:
             raise ValueError("n_warmup must be below max_iter.")
-        return Limits(max_iter, int(n_warmup), self.tol and require_positive(self.tol, "tol"))
+        return Limits(
+            max_iter, int(n_warmup), 0 if self.tol == 0 else require_positive(self.tol, "tol")
+        )
 
     def _check_settings(self, checkpoint: PathLike | None) -> None:
         require_whole(self.n_starts, "n_starts")

@@ -1,6 +1,5 @@
 """The commands fit, resume and predict."""
 
-import hashlib
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -35,9 +34,9 @@ def fit(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier result.")] = False,
 ) -> None:
     """Fit a model to a file; save it, with a report and tables."""
-    from opinionlab.report.folder import require_free
+    from opinionlab.report.folder import digest, require_free
 
-    require_free(out, overwrite, keep=file)
+    require_free(out, overwrite, inputs=(file, lexicon))
     given = {"n_topics": topics, "n_sweeps": sweeps, "n_chains": chains, "method": method}
     estimator = o.build(
         model, paper, settings, lexicon=lexicon, random_state=seed, n_jobs=jobs, **given
@@ -45,7 +44,7 @@ def fit(
     choices = {"text": text, "score": score, "encoding": encoding, "sheet": sheet}
     choices |= {"user": user, "item": item} if model == "tlcm" else {"user": "none", "item": "none"}
     table = read(file, needs(model), **choices)
-    estimator.notes = {"model": model, "file": str(file.resolve()), "sha256": _digest(file)}
+    estimator.notes = {"model": model, "file": str(file.resolve()), "sha256": digest(file)}
     estimator.notes |= {"choices": choices, "columns": table.attrs["reading"]["columns"]}
     run_and_report(estimator, partial(estimator.fit, table), table, out)
 
@@ -59,13 +58,15 @@ def resume(
 ) -> None:
     """Finish an interrupted fit, or lengthen a finished one."""
     from opinionlab.estimators.storage import load
+    from opinionlab.report.folder import digest, require_untouched
 
     estimator = load(folder)
     notes = _notes(estimator)
     if "sha256" not in notes or not folder.is_dir():
         raise ValueError(f"{folder} was not written by `opinionlab fit`; use resume() in Python.")
+    require_untouched(folder)
     file = file or Path(notes["file"])
-    if not file.is_file() or _digest(file) != notes["sha256"]:
+    if not file.is_file() or digest(file) != notes["sha256"]:
         raise ValueError(f"{file} is missing or has changed; give the fitted file with --file.")
     table = read(file, needs(notes["model"]), **notes["choices"])
     run_and_report(estimator, partial(estimator.resume, sweeps), table, folder)
@@ -131,8 +132,3 @@ def run_and_report(estimator: Any, run: Callable[..., Any], table: Any, out: Pat
 
 def _notes(estimator: Any) -> dict[str, Any]:
     return estimator.notes if isinstance(estimator.notes, dict) else {}
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

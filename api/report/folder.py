@@ -1,9 +1,11 @@
 """The folder of results: one self-contained page, with CSV tables beside it."""
 
 import base64
+import hashlib
 import io
 import re
 import warnings
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from opinionlab.report.blocks import Block, settings_blocks
 from opinionlab.report.tables import cells, to_csv
 
 PAGE = "report.html"
+CHECKSUMS = ".report.sha256"  # It tells the files that we wrote from the user's own.
 TABLES = (
     *("unused_rows", "diagnostics", "lexicon", "topics", "top_words", "typical_texts"),
     *("predictions", "preparation", "map_quality", "search", "trace"),
@@ -31,23 +34,39 @@ def require_free(
     folder: Path,
     overwrite: bool,
     *,
-    keep: Path | None = None,
+    inputs: Iterable[Path | None] = (),
     advice: str = "choose another --out, or add --overwrite",
 ) -> None:
-    """Refuse a folder in which a fit would replace something, or in any case the file `keep`."""
+    """Refuse a folder in which a fit would replace something, or in any case one of its inputs."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, and --out must name a folder.")
-    for path in (folder / name for name in (MODEL_FILE, *FILES)):
-        if path.exists() and keep and keep.exists() and path.samefile(keep):
-            raise ValueError(f"The results would replace {keep} itself; choose another --out.")
-        if path.exists() and not overwrite:
-            raise ValueError(f"{path} exists already; {advice}.")
+    present = [folder / name for name in (MODEL_FILE, *FILES) if (folder / name).exists()]
+    for given in inputs:
+        if given and given.exists() and any(map(given.samefile, present)):
+            raise ValueError(f"The results would replace {given} itself; choose another --out.")
+    if present and not overwrite:
+        raise ValueError(f"{present[0]} exists already; {advice}.")
+
+
+def require_untouched(folder: Path) -> None:
+    """Refuse a folder in which a file with one of the report's names is the user's own."""
+    for name in sorted(set(FILES) - _as_written(folder)):
+        if (folder / name).exists():
+            raise ValueError(
+                f"{folder / name} is not as fit wrote it; move it, or it would be lost."
+            )
 
 
 def remove_report(folder: Path) -> None:
-    """Remove the page and the tables, once they no longer describe the folder's model."""
-    for name in FILES:
-        (folder / name).unlink(missing_ok=True)
+    """Remove the page and the tables that are as we wrote them, once the model has moved on."""
+    for name in _as_written(folder):
+        (folder / name).unlink()
+
+
+def digest(path: Path) -> str:
+    """A file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_report(model: Any, table: pd.DataFrame, folder: Path) -> list[Block]:
@@ -59,11 +78,20 @@ def write_report(model: Any, table: pd.DataFrame, folder: Path) -> list[Block]:
     blocks = [*parts(model, table), *settings_blocks(model)]
     page = _page(model, table, blocks)
     remove_report(folder)
-    for block in blocks:
-        if block.file:  # The byte-order mark tells Excel that it is UTF-8.
-            (folder / f"{block.file}.csv").write_bytes(to_csv(block.content).encode("utf-8-sig"))
-    (folder / PAGE).write_text(page, encoding="utf-8")
+    # The byte-order mark tells Excel that it is UTF-8.
+    contents = {f"{b.file}.csv": to_csv(b.content).encode("utf-8-sig") for b in blocks if b.file}
+    contents[PAGE] = page.encode()
+    with (folder / CHECKSUMS).open("w") as checksums:
+        for name, content in contents.items():
+            (folder / name).write_bytes(content)
+            print(digest(folder / name), name, sep="  ", file=checksums, flush=True)
     return blocks
+
+
+def _as_written(folder: Path) -> set[str]:
+    listed = (folder / CHECKSUMS).read_text().splitlines() if (folder / CHECKSUMS).exists() else []
+    present = (name for name in FILES if (folder / name).is_file())
+    return {name for name in present if f"{digest(folder / name)}  {name}" in listed}
 
 
 def _page(model: Any, table: pd.DataFrame, blocks: list[Block]) -> str:

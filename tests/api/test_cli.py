@@ -165,3 +165,13 @@ def test_a_killed_fit_resumes_to_the_same_result(reviews, tmp_path):
     assert 0 < model.n_sweeps_done_ < 3000
     expected = LJST(n_sweeps=3000, n_chains=2).fit(table).predict(table)
     np.testing.assert_array_equal(model.resume().predict(table), expected)
+
+
+def test_the_users_own_files_are_never_lost(run, reviews, tmp_path):
+    fit = ("fit", "ljst", reviews, "--out", tmp_path, "--sweeps", 4, "--overwrite")
+    for name in ("lexicon.csv", "trace.csv"):
+        (tmp_path / name).write_text("word,polarity\neasy,1\n")
+    assert "would replace" in run(*fit, "--lexicon", tmp_path / "lexicon.csv")[2]
+    assert run(*fit)[0] == 0
+    assert "trace.csv is not as fit wrote it" in run("resume", tmp_path, "--sweeps", 6)[2]
+    assert (tmp_path / "trace.csv").exists()

@@ -57,6 +57,7 @@ def test_interrupted_saved_and_resumed_on_two_threads(name, gear, tmp_path, monk
 def test_more_sweeps_equal_a_longer_fit(hotels):
     short, long = (LJST(4, 3, n_sweeps=n, n_warmup=30, thin=2).fit(hotels) for n in (40, 70))
     np.testing.assert_array_equal(results(short.resume(70), hotels), results(long, hotels))
+    assert clone(short).fit(hotels).perplexity(hotels) == long.perplexity(hotels)
     assert clone(short).set_params(random_state=1).fit(hotels).perplexity(
         hotels
     ) != long.perplexity(hotels)

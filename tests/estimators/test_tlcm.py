@@ -109,8 +109,9 @@ def test_refusals(gear):
         small(max_iter=2).fit(gear.drop(columns="score")).predict(gear)
     with pytest.raises(ValueError, match="plainly the user"):
         TLCM().fit(gear.drop(columns="user"))
-    with pytest.raises(ValueError, match="sigma"):
-        TLCM(sigma=0).fit(gear)
+    for name, value in {"sigma": 0, "tol": None, "stop_words": 5}.items():
+        with pytest.raises(ValueError, match=name):
+            TLCM(**{name: value}).fit(gear)
 
 
 def test_gibbs_chains_give_diagnostics_and_align(gear):

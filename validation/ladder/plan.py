@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from opinionlab.estimators.names import PAPERS_MODELS, require_model
-from opinionlab.inference.ljst import blocked
+from opinionlab.inference.ljst import blocked, gibbs_dense
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.tlcm import accelerated_em
 from opinionlab.validation.ladder import exact, optimisers, parts, statistical
@@ -110,7 +110,8 @@ def _ascent_rungs(code: str, em: Any) -> Iterator[Rung]:
 def _topic_rungs(model: str) -> Iterator[Rung]:
     yield Rung("log joint", "joint", exact.check_joint, TopicSampler(mild(model)))
     yield Rung("log joint", "joint, β = 0.01", exact.check_joint, TopicSampler(sharp(model)))
-    for gibbs in (CollapsedGibbs("sparse"), CollapsedGibbs("dense")):
+    sparse, dense = CollapsedGibbs("sparse"), CollapsedGibbs("dense")
+    for gibbs in (sparse, dense) if gibbs_dense.takes(mild(model)) else (sparse,):
         samplers = (TopicSampler(problem, gibbs) for problem in (mild(model), sharp(model)))
         yield from sampler_rungs(f"Gibbs, {gibbs.kernel}", *samplers)
     if model in LABELLED:

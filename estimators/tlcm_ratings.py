@@ -77,11 +77,10 @@ class TlcmRatings(RegressorMixin, TlcmFit):
     def _copies(self) -> Ints:
         """[review] one number for a user's reviews with the same words. Shops repeat them."""
         reviews = self._problem.reviews
+        texts = Documents(np.asarray(reviews.words, np.int32), np.asarray(reviews.starts, np.int64))
         keys = {
             "user": reviews.users,
-            "words": Documents(
-                reviews.words.astype(np.int32), reviews.starts.astype(np.int64)
-            ).fingerprints(),
+            "words": texts.fingerprints(),
             "item": np.where(reviews.lengths, -1, reviews.items),
         }
         return pd.DataFrame(keys).groupby(list(keys)).ngroup().to_numpy()

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from opinionlab.corpus.texts import LISTS
+
 Floats = NDArray[np.float64]
 
 N_CHARACTERISTIC = 30
@@ -52,22 +54,21 @@ def typical_documents(
         for row in np.argsort(-column.to_numpy(), kind="stable"):
             if len(seen) == n_documents:
                 break
-            text = " ".join(texts[row]) if isinstance(texts[row], list | tuple) else texts[row]
-            if isinstance(text, str) and text.strip() and text not in seen:
+            parts = texts[row] if isinstance(texts[row], LISTS) else [texts[row]]
+            text = " ".join(part for part in parts if isinstance(part, str))
+            if text.strip() and text not in seen:
                 seen.add(text)
                 rows.append((topic, merit.index[row], shares[topic].iloc[row], text))
     return pd.DataFrame(rows, columns=[merit.columns.name, "row", "share", "text"])
 
 
 def sentiment_by(
-    predictions: Floats, scores: pd.DataFrame, shares: pd.DataFrame, groups: Any, freq: str | None
+    predictions: Floats, scores: pd.DataFrame, shares: pd.DataFrame, groups: Any
 ) -> pd.DataFrame:
     """Group means, in which a text counts towards a topic by its share of that topic."""
     keys = pd.Series(groups).reset_index(drop=True)
     if len(keys) != len(predictions):
         raise ValueError(f"Give one group for each of the {len(predictions):,} texts.")
-    if freq is not None:
-        keys = pd.to_datetime(keys).dt.tz_localize(None).dt.to_period(freq)
 
     def grouped(values: Any) -> Any:
         return pd.DataFrame(np.asarray(values)).groupby(keys, dropna=False, observed=True)

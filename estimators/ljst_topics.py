@@ -7,6 +7,7 @@ import pandas as pd
 
 from opinionlab.analysis import measures, topics
 from opinionlab.analysis.alignment import Alignment, align_topics
+from opinionlab.corpus.dates import as_periods
 from opinionlab.estimators.ljst_predictions import SentimentTopicPredictions
 from opinionlab.estimators.ljst_text import is_count_matrix, text_column
 from opinionlab.inference.ljst.problem import Floats
@@ -67,13 +68,18 @@ class SentimentTopics(SentimentTopicPredictions):
         merit = shares * (n_top_words + 0.1) / (documents.lengths[:, None] + 10)
         return topics.typical_documents(merit, shares, list(texts), n_documents)
 
-    def sentiment_by(self, texts: Any, groups: Any, *, freq: str | None = None) -> pd.DataFrame:
+    def sentiment_by(
+        self, texts: Any, groups: Any, *, freq: str | None = None, dayfirst: bool | None = None
+    ) -> pd.DataFrame:
         """For each group: its texts, mean prediction, and mean score for each topic.
 
         `groups` has a value for each text. With `freq`, such as "M" or "Y", they are dates.
+        `dayfirst` says whether 01/02/2024 is in February, where no other date settles it.
         """
+        if freq is not None:
+            groups = as_periods(groups, freq, dayfirst)
         scores, shares = self.topic_sentiment(texts), self.transform(texts)
-        return topics.sentiment_by(self.predict(texts), scores, shares, groups, freq)
+        return topics.sentiment_by(self.predict(texts), scores, shares, groups)
 
     def plot(self) -> "Figure":
         """Each topic's share of the corpus, divided by sentiment."""

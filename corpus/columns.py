@@ -6,7 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from opinionlab.corpus.values import as_ids, as_scores, as_strings, as_texts, is_number
+from opinionlab.corpus.values import (
+    NO_SCORE,
+    NUMBER,
+    POLARITIES,
+    UNIT,
+    as_ids,
+    as_scores,
+    as_strings,
+    as_texts,
+    is_number,
+)
 
 ROLES = ("text", "score", "user", "item")
 Choice = str | int | None  # A column's name, its number from 1, None to look, False for none.
@@ -23,6 +33,7 @@ USUAL_NAMES = {
         "score rating stars overall starrating overallrating reviewscore reviewrating "
         "sentimentscore",
         "ratings reviewsrating scores star sentiment polarity label",
+        "reviewstars",
     ),
     "user": ("userid reviewerid customerid authorid", "user reviewer customer author username uid"),
     "item": (
@@ -32,6 +43,11 @@ USUAL_NAMES = {
     ),
 }
 SAMPLE_ROWS = 1000
+# Parts of a column's name that speak for its being a score, and last words that speak against.
+SCORE_HINT = re.compile(r"(?<![a-z])(?:stars?|rating|rated|score|grade|nps|satisf\w*)(?![a-z])")
+OTHER_HINT = re.compile(
+    r"(?<![a-z])(?:id|index|row|unnamed: \d+|date|year|month|week|day|hour|age|count|length)$"
+)
 
 
 def name_key(name: Any) -> str:
@@ -62,6 +78,24 @@ def remember_unfilled(table: pd.DataFrame, choices: Mapping[str, Choice]) -> pd.
     """Note the roles that the user left unfilled, so that no estimator fills them after all."""
     table.attrs["without"] = [role for role, choice in choices.items() if choice is False]
     return table
+
+
+def require_no_missed_score(frame: pd.DataFrame) -> None:
+    """Before a fit: refuse a table that has no score, if one of its columns could be meant as one.
+
+    Reading a table never stops for this, since it may be read to be scored.
+    """
+    if "score" in frame.attrs.get("without", ()):
+        return
+    if "score" in standardise(frame, user=False, item=False):
+        return
+    names = [name for n, name in enumerate(frame) if _could_be_score(name, _sample(frame, n))]
+    if names:
+        raise ValueError(
+            f"No column is plainly the score, but it could be {' or '.join(map(repr, names))}; "
+            "choose with --score, or fit without labels with --score none (in Python, "
+            f"read_reviews(table, score={str(names[0])!r}) or score=False)."
+        )
 
 
 def find_roles(
@@ -142,6 +176,20 @@ def _with_scores(frame: pd.DataFrame, free: list[int]) -> list[int]:
     """Return the columns of numbers, other than those that look like ids or count the rows."""
     samples = {n: _sample(frame, n) for n in free}
     return [n for n, cells in samples.items() if _is_numeric(cells) and not _are_ids(cells)]
+
+
+def _could_be_score(name: Any, cells: pd.Series) -> bool:
+    """Say whether a column is named as scores are, or holds small numbers or polarities."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", str(name)).lower()
+    cells = cells.str.lower()[lambda lowered: ~lowered.isin(NO_SCORE)]
+    if cells.empty or name_key(name) in usual_keys() or OTHER_HINT.search(words):
+        return False
+    if SCORE_HINT.search(words) or cells.isin(list(POLARITIES)).mean() > 0.5:
+        return True
+    numbers = cells.str.extract(rf"^(?:rated )?({NUMBER})(?:{UNIT}$| [-–=] )")[0]
+    numbers = pd.to_numeric(numbers.str.replace(",", "."))
+    is_counter = len(numbers) > 2 and (numbers.diff()[1:] == 1).all()
+    return bool((numbers.abs() <= 100).mean() > 0.8 and numbers.nunique() > 1 and not is_counter)
 
 
 def _are_ids(cells: pd.Series) -> bool:

@@ -1,6 +1,6 @@
-"""Words of known polarity, and which of them a vocabulary holds."""
+"""Words of known polarity: the built-in ones, or a user's."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import cache
 from importlib.resources import files
 from numbers import Real
@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from opinionlab.corpus.tokens import NEGATED
-
-_SEED_POLARITY = {"negative": -1.0, "neutral": 0.0, "positive": 1.0}
-NEGATED_POLARITY = -0.5  # "Not good" is less bad than "good" is good.
+from opinionlab.corpus.values import POLARITIES
 
 
 def polarities(lexicon: Any) -> dict[str, float]:
@@ -30,34 +27,40 @@ def polarities(lexicon: Any) -> dict[str, float]:
     if isinstance(lexicon, Mapping | pd.Series):
         entries = dict(lexicon)
         if all(isinstance(value, Real) and np.isfinite(float(value)) for value in entries.values()):
+            require_neutral_zero(entries)
             largest = max(map(abs, entries.values()), default=0) or 1
             return {str(word): float(value / largest) for word, value in entries.items()}
         lists = all(isinstance(v, Collection) and not isinstance(v, str) for v in entries.values())
-        if lists and entries.keys() <= _SEED_POLARITY.keys():
-            return {str(w): _SEED_POLARITY[name] for name, words in entries.items() for w in words}
+        if lists and entries.keys() <= POLARITIES.keys():
+            return {str(w): POLARITIES[name] for name, words in entries.items() for w in words}
     raise ValueError(
         'lexicon must be "english", None, a mapping from words to numbers, or a mapping from '
         '"positive", "neutral" and "negative" to lists of words.'
     )
 
 
-def match_lexicon(lexicon: Any, vocabulary: Sequence[str]) -> pd.DataFrame:
-    """A row for each word of the lexicon, and for each negated form that the vocabulary holds.
+def require_neutral_zero(entries: Mapping[str, float]) -> None:
+    """Refuse a scale such as 1 to 9, on which the negative words would count as positive.
 
-    The columns are `polarity`, `found`, and `number`, the word's place in the vocabulary or −1.
-    A word that the vocabulary lacks as it is written is looked for in lower case.
+    A list of positive words alone, or of negative ones, is no such scale. Its weakest words tell
+    the two apart, if the built-in lexicon knows them.
     """
-    numbers = {word: number for number, word in enumerate(vocabulary)}
-    words = {w if w in numbers else w.lower(): value for w, value in polarities(lexicon).items()}
-    negated = {
-        NEGATED + w: NEGATED_POLARITY * v for w, v in words.items() if NEGATED + w in numbers
-    }
-    words = negated | words
-    number = np.array([numbers.get(word, -1) for word in words], dtype=np.int64)
-    return pd.DataFrame(
-        {"polarity": np.array(list(words.values()), float), "found": number >= 0, "number": number},
-        index=pd.Index(list(words), name="word"),
-    ).sort_index()
+    low, high = min(entries.values(), default=0), max(entries.values(), default=0)
+    if low < 0 < high:
+        return
+    end = high if high > 0 else low
+    known = {word: _english().get(str(word).lower(), 0) * end for word in entries}
+    weak = [word for word, value in entries.items() if abs(value) < abs(end) / 2]
+    agreement = sum(known[word] for word in weak)
+    are_neutral = not agreement and any(known.values()) and not any(map(entries.get, weak))
+    if weak and agreement <= 0 and not are_neutral:
+        word = min(weak, key=lambda word: (known[word], abs(entries[word])))
+        side, other = ("positive", "negative") if end > 0 else ("negative", "positive")
+        raise ValueError(
+            f"The lexicon's scale runs from {low:g} to {high:g}, so no word would count as "
+            f"{other}, not even {word!r} at {entries[word]:g}. Subtract the neutral value from "
+            f"every polarity (5 on a scale of 1 to 9), or add a {other} word if all are {side}."
+        )
 
 
 @cache

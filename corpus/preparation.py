@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from opinionlab.corpus.tokens import NEGATORS, STOP_WORDS, Tokens, tokenize
+from opinionlab.corpus.texts import as_rows
+from opinionlab.corpus.tokens import NEGATORS, STOP_WORDS, Tokens, read_rows, tokenize
 from opinionlab.corpus.vocabulary import Documents, encode, starts_of
 
 # TLCM maps what reviews are about, so negations and words of degree go too, and lone letters.
@@ -38,11 +39,13 @@ class Cleaner:
         max_length: how many of a review's words to read, or None for all.
         language: a code that simplemma knows, or None for no dictionary filter and no lemmas.
         stop_words: words to leave out. None means our list for English, and none for the others.
+        phrases: whether a token may hold several words; `are_token_lists` tells it for a corpus.
     """
 
     max_length: int | None = 300
     language: str | None = "en"
     stop_words: Collection[str] | None = None
+    phrases: bool = True
 
     def __post_init__(self) -> None:
         if self.max_length is not None:
@@ -62,10 +65,10 @@ class Cleaner:
 
     def __call__(self, texts: Iterable[Any]) -> Tokens:
         """The words of each text."""
-        texts = list(texts)
+        return read_rows(as_rows(texts, self.phrases), self._clean)
+
+    def _clean(self, texts: list[str]) -> Tokens:
         tokens = tokenize(texts)
-        if any(isinstance(text, list | tuple | np.ndarray) for text in texts):
-            return tokens
         if self.max_length is not None:
             tokens = _first_words(tokens, self.max_length)
         stop_words = self._stop_words()

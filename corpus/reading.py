@@ -21,6 +21,7 @@ from opinionlab.corpus.columns import (
     usual_keys,
 )
 from opinionlab.corpus.delimited import read_delimited
+from opinionlab.corpus.lexicon_tables import NAMES, table_polarities
 from opinionlab.corpus.sources import Reading, decode, read_bytes
 from opinionlab.corpus.values import STRING, numbers_where_plain
 
@@ -92,6 +93,8 @@ def read_file(
     reading.rows = len(frame)
     reading.columns = {role: str(frame.columns[position]) for role, position in roles.items()}
     table = apply_roles(frame, roles)
+    if "score" in roles and len(labels := table["score"].dropna()):
+        reading.labels, reading.scale = len(labels), (float(labels.min()), float(labels.max()))
     for position, (name, cells) in enumerate(table.items()):
         if name not in ROLES and cells.dtype == object:
             table.isetitem(position, cells.infer_objects())
@@ -119,11 +122,10 @@ def _read_cells(
 
 
 def read_lexicon(path: str | os.PathLike) -> dict[str, float]:
-    """A table's first two columns as words and polarities: numbers, or "positive" and the like."""
+    """The words of a file and their polarities, in any layout that `table_polarities` knows."""
     reading = Reading(Path(path).name)
-    keys = {"word", "words", "term", "token", "polarity", "score", "sentiment", "valence"}
-    frame = _read_cells(Path(path).expanduser(), None, None, keys, reading)
-    if frame.shape[1] < 2:
-        raise ValueError(f"{reading.file} must have a column of words and then one of polarities.")
-    words = apply_roles(frame, {"text": 0, "score": 1}).dropna(subset="score")
-    return dict(zip(words["text"].str.strip(), words["score"], strict=True))
+    frame = _read_cells(Path(path).expanduser(), None, None, NAMES, reading)
+    try:
+        return table_polarities(frame)
+    except ValueError as error:
+        raise ValueError(f"In {reading.file}: {error}") from None

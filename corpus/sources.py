@@ -39,6 +39,8 @@ class Reading:
     rows: int = 0
     skipped: dict[str, int] = field(default_factory=dict)  # Rows that hold no review, by kind.
     columns: dict[str, str] = field(default_factory=dict)  # The column taken for each role.
+    labels: int = 0
+    scale: tuple[float, float] | None = None  # The lowest and the highest label.
 
     def describe(self) -> str:
         """All of this in a few sentences."""
@@ -48,6 +50,10 @@ class Reading:
         text = (
             f"Read {self.rows:,} rows from {self.file} ({self.format}{header}{encoding}): {roles}."
         )
+        if self.scale:
+            text += f" Labels: {self.labels:,}, from {self.scale[0]:g} to {self.scale[1]:g}."
+        elif "score" in self.columns:
+            text += " Labels: none."
         if self.undecodable_bytes:
             text += f" Bytes that did not decode: {self.undecodable_bytes:,}."
         if self.skipped:

@@ -7,7 +7,7 @@ cost follows the vocabulary more than the corpus.
 import html
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from opinionlab.corpus.texts import Row, as_rows
 from opinionlab.corpus.vocabulary import Documents, ranges, starts_of
 
 
@@ -43,6 +44,7 @@ NEGATED = "not_"  # Put before a negated word.
 NEGATION_SCOPE = 2  # How many tokens a negator reaches, stop words apart.
 
 _CLAUSE_END = "."
+_BOUNDARIES = (_CLAUSE_END, "but")  # No negation reaches past these.
 _BATCH = 50_000  # Texts cut at a time, to bound memory.
 # Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana and Han.
 _UNSPACED = (
@@ -77,25 +79,56 @@ def tokenize(
     stop_words: Collection[str] = frozenset(),
     negation: bool = False,
     symbols: bool = False,
+    phrases: bool = True,
+    inert: Collection[str] = frozenset(),
 ) -> Tokens:
-    """Lower-case and split strings. Token lists stay as they are; a missing text is empty.
+    """Lower-case and split texts. Token lists stay as they are; a missing text is empty.
 
     Args:
-        texts: strings, or lists of strings.
-        stop_words: words to leave out of strings.
+        texts: strings, lists of sentences, or lists of tokens.
+        stop_words: words to leave out of texts. A negator among them still negates.
         negation: write "not_good" for "good" shortly after an English negator in its clause.
         symbols: keep emoticons, emoji, "!" and "?".
+        phrases: whether a token may hold several words; see `as_rows`.
+        inert: words that neither begin nor end a negation, though they would in English.
     """
-    rows = _rows(texts)
-    if any(isinstance(row, list | tuple | np.ndarray) for row in rows):
-        return _from_lists(rows)
-    stop_words = frozenset(map(_normalise, stop_words))
-    pieces = _cut(rows)
-    parts = [_split(piece, symbols) for piece in pieces.terms]
-    tokens = _expand(pieces, [[term for term in part if term not in stop_words] for part in parts])
-    if negation:
-        tokens = _mark_negation(tokens)
-    return tokens.rewrite(lambda term: None if term == _CLAUSE_END else term)
+    stop_words, inert = frozenset(map(normalise, stop_words)), frozenset(map(normalise, inert))
+    steering = {word for word in stop_words - inert if _negates(word) or word in _BOUNDARIES}
+    first_out, last_out = stop_words - steering, {_CLAUSE_END, *steering}
+
+    def read(strings: list[str]) -> Tokens:
+        pieces = _cut(strings)
+        parts = [_split(piece, symbols) for piece in pieces.terms]
+        tokens = _expand(pieces, [[t for t in part if t not in first_out] for part in parts])
+        if negation:
+            tokens = _mark_negation(tokens, inert)
+        return tokens.rewrite(lambda term: None if term in last_out else term)
+
+    return read_rows(as_rows(texts, phrases), read)
+
+
+def read_rows(rows: list[Row], read: Callable[[list[str]], Tokens]) -> Tokens:
+    """The tokens that `read` finds in the rows that are strings, and the others' own."""
+    strings = [row for row in rows if isinstance(row, str)]
+    if len(strings) == len(rows):
+        return read(strings)
+    lists = [row for row in rows if not isinstance(row, str)]
+    words, terms = _number(list(chain.from_iterable(lists)))
+    given = Tokens(list(map(str, terms)), words, starts_of([len(row) for row in lists]))
+    if not strings:
+        return given
+    found = read(strings)
+    both = Documents(
+        np.concatenate([given.words, found.words + len(terms)]),
+        np.concatenate([given.starts[:-1], found.starts + len(words)]),
+    )
+    places = np.argsort([isinstance(row, str) for row in rows], kind="stable").argsort()
+    return Tokens(given.terms + found.terms, *both.take(places)).rewrite(str)
+
+
+def normalise(text: str) -> str:
+    """One spelling for every letter case, apostrophe, HTML entity and Unicode form."""
+    return unicodedata.normalize("NFKC", html.unescape(text)).lower().replace("’", "'")
 
 
 def from_counts(matrix: Any, terms: Sequence[str] | None = None) -> Tokens:
@@ -113,43 +146,15 @@ def from_counts(matrix: Any, terms: Sequence[str] | None = None) -> Tokens:
     return Tokens(names, words, starts_of(repeats)[counts.indptr])
 
 
-def _rows(texts: Iterable[Any]) -> list[Any]:
-    if isinstance(texts, pd.DataFrame | str | bytes | Mapping) or not isinstance(texts, Iterable):
-        raise ValueError(
-            f"Give the texts as a list or a column, one per document, not a {type(texts).__name__}."
-        )
-    return texts.tolist() if isinstance(texts, pd.Series | np.ndarray) else list(texts)
-
-
-def _is_missing(row: Any) -> bool:
-    return pd.isna(row) is True
-
-
 def _number(terms: list[Any]) -> tuple[NDArray[np.int32], list[str]]:
     numbers, distinct = pd.factorize(np.array(terms, dtype=object))
     return numbers.astype(np.int32), distinct.tolist()
 
 
-def _from_lists(rows: list[Any]) -> Tokens:
-    lists = [() if _is_missing(row) else row for row in rows]
-    for number, row in enumerate(lists):
-        if not isinstance(row, list | tuple | np.ndarray) or set(map(type, row)) - {str, np.str_}:
-            raise ValueError(f"Row {number} is not a list of strings, though other rows are lists.")
-    words, terms = _number(list(chain.from_iterable(lists)))
-    return Tokens(list(map(str, terms)), words, starts_of([len(row) for row in lists]))
-
-
-def _cut(rows: list[Any]) -> Tokens:
+def _cut(rows: list[str]) -> Tokens:
     """Cut at white space and number the distinct pieces."""
-    for number, row in enumerate(rows):
-        if not isinstance(row, str):
-            if not _is_missing(row):
-                raise ValueError(f"Row {number} holds {row!r}, which is not text.")
-            rows[number] = ""
-        elif not row.isascii():  # Half an emoji, left by cutting a text short, is not UTF-8.
-            rows[number] = row.encode(errors="ignore").decode()
-    if not rows:
-        raise ValueError("There are no texts.")
+    # Half an emoji, left by cutting a text short, is not UTF-8.
+    rows = [row if row.isascii() else row.encode(errors="ignore").decode() for row in rows]
     cut = pa.chunked_array(
         pc.utf8_split_whitespace(pa.array(rows[first : first + _BATCH], pa.large_string()))
         for first in range(0, len(rows), _BATCH)
@@ -174,16 +179,12 @@ def _pattern() -> re.Pattern[str]:
     )
 
 
-def _normalise(text: str) -> str:
-    return unicodedata.normalize("NFKC", html.unescape(text)).lower().replace("’", "'")
-
-
 def _split(piece: str, symbols: bool) -> list[str]:
     """The terms of a piece of text that has no white space."""
     if piece.isascii() and piece.isalpha():
         return [piece.lower()]
     terms: list[str] = []
-    for match in _pattern().finditer(_normalise(piece)):
+    for match in _pattern().finditer(normalise(piece)):
         text, kind = match.group(), match.lastgroup
         if kind == "word" and not text.isdigit():
             terms.append(text)
@@ -205,9 +206,13 @@ def _expand(pieces: Tokens, parts: list[list[str]]) -> Tokens:
     return Tokens(terms, words, starts_of(lengths)[pieces.starts])
 
 
-def _mark_negation(tokens: Tokens) -> Tokens:
-    negator = np.array([t in NEGATORS or t.endswith("n't") for t in tokens.terms], dtype=bool)
-    boundary = np.array([t in (_CLAUSE_END, "but") for t in tokens.terms], dtype=bool)
+def _negates(term: str) -> bool:
+    return term in NEGATORS or term.endswith("n't")
+
+
+def _mark_negation(tokens: Tokens, inert: Collection[str]) -> Tokens:
+    negator = np.array([_negates(t) and t not in inert for t in tokens.terms], dtype=bool)
+    boundary = np.array([t in _BOUNDARIES and t not in inert for t in tokens.terms], dtype=bool)
     reachable = ~(negator | boundary)[tokens.words]
     reachable[tokens.starts[tokens.starts < len(reachable)]] = False
     front, negated = negator[tokens.words], np.zeros_like(reachable)

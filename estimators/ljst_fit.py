@@ -9,6 +9,7 @@ import pandas as pd
 from joblib import Parallel
 
 from opinionlab.analysis.scoring import Smoothing
+from opinionlab.corpus.scale import score_scale
 from opinionlab.corpus.vocabulary import Documents, encode, select_vocabulary
 from opinionlab.estimators import ljst_priors, ljst_text
 from opinionlab.estimators.base import (
@@ -118,7 +119,8 @@ class SentimentTopicFit(Estimator):
         """Run the chains.
 
         Args:
-            texts: strings, token lists, a table from `read_reviews`, or a [doc, term] count matrix.
+            texts: strings, lists of sentences or of tokens, a table from `read_reviews`, or a
+                [doc, term] count matrix.
             scores: one for each text, on any scale, with NaN or None for no label.
             terms: the names of a count matrix's columns.
             checkpoint: a file to save to now and then, on Ctrl-C and at the end.
@@ -134,13 +136,14 @@ class SentimentTopicFit(Estimator):
         columns = ljst_text.column_terms(texts, terms)
         stop_words = ljst_text.stop_list(self.stop_words)
         reader = Reader(stop_words, bool(self.negation), columns, *self._pairing())
-        tokens = reader.tokens(texts)
+        reader, tokens = reader.adapt(texts)
+        rows = ljst_text.row_index(scores if isinstance(scores, pd.Series) else texts)
         scores = ljst_text.read_scores(texts, scores, len(tokens.starts) - 1)
-        scale = ljst_priors.score_scale(scores, self.score_range)
+        scale = score_scale(scores, self.score_range, rows)
         vocabulary = select_vocabulary(tokens, min_count=self.min_count)
         if not vocabulary:
             raise ValueError("No word is left to fit: the texts are empty or all stop words.")
-        report, polarity = ljst_text.lexicon_words(self.lexicon, vocabulary, reader.negation)
+        report, polarity = ljst_text.lexicon_words(self.lexicon, vocabulary, tokens, reader)
         documents, labels = encode(tokens, vocabulary), ljst_priors.on_unit_scale(scores, scale)
         del tokens
         is_ours = isinstance(self.lexicon, str)

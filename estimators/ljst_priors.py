@@ -1,7 +1,5 @@
 """How labels and a lexicon become the priors γ_d and β of a sentiment-topic model."""
 
-from typing import Any
-
 import numpy as np
 
 from opinionlab.analysis.scoring import level_values
@@ -11,24 +9,6 @@ LABEL_MASS = 100.0  # A label outweighs this many of its document's words in a t
 LABEL_FLOOR = 0.01
 UNLABELLED_PRIOR = 0.5
 LEXICON_WEIGHT = 100.0  # The prior of a lexicon's word at its own level, in units of β.
-
-
-def score_scale(scores: Floats, score_range: Any) -> tuple[float, float]:
-    """The lowest and the highest score: as given, else those of the labels, else 0 and 1."""
-    labels = scores[~np.isnan(scores)]
-    if score_range is None:
-        low, high = (labels.min(), labels.max()) if len(labels) else (0, 1)
-    else:
-        ends = np.asarray(score_range)
-        if ends.shape != (2,) or ends.dtype.kind not in "iuf" or not ends[0] < ends[1]:
-            raise ValueError(f"score_range must be (lowest, highest), not {score_range!r}.")
-        low, high = ends
-        if (outside := (scores < low) | (scores > high)).any():
-            row = outside.argmax()
-            raise ValueError(f"The score {scores[row]:g} in row {row} lies outside score_range.")
-    if not np.isfinite(float(high) - float(low)):
-        raise ValueError("The range of the scores must be finite.")
-    return float(low), float(high)
 
 
 def on_unit_scale(scores: Floats, scale: tuple[float, float]) -> Floats:

@@ -1,7 +1,7 @@
 """How a sentiment-topic model reads its input. All of it is kept with the fit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from opinionlab.corpus.biterms import biterms, count_biterms
-from opinionlab.corpus.columns import standardise
-from opinionlab.corpus.lexicon import NEGATED_POLARITY, match_lexicon
-from opinionlab.corpus.tokens import NEGATED, STOP_WORDS, Tokens, from_counts, tokenize
+from opinionlab.corpus.columns import require_no_missed_score, standardise
+from opinionlab.corpus.language import false_negators, is_english, word_counts
+from opinionlab.corpus.matching import Spelling, lexicon_report, word_polarities
+from opinionlab.corpus.texts import are_token_lists
+from opinionlab.corpus.tokens import STOP_WORDS, Tokens, from_counts, tokenize
 from opinionlab.corpus.values import as_scores
 from opinionlab.corpus.vocabulary import Documents
 from opinionlab.estimators.memory import require_memory
@@ -28,6 +30,9 @@ class Reader:
         columns: the terms of a count matrix's columns, if the fit was given one.
         pairs: whether the units are biterms.
         window: how far apart a biterm's words may stand; None for all pairs.
+        phrases: whether a token may hold several words, as it may in a fit to token lists.
+        inert: the words that take no part in negation. In models saved by version 0.1 it is None,
+            which stands for the stop words.
     """
 
     stop_words: frozenset[str]
@@ -35,12 +40,32 @@ class Reader:
     columns: list[str] | None
     pairs: bool
     window: int | None
+    phrases: bool = True
+    inert: frozenset[str] | None = None
+
+    def adapt(self, texts: Any) -> tuple["Reader", Tokens]:
+        """The reader that suits a training corpus, and the corpus's tokens."""
+        texts = list(texts) if isinstance(texts, Iterator) else text_column(texts)
+        phrases = is_count_matrix(texts) or are_token_lists(texts)
+        reader = replace(self, phrases=phrases, inert=frozenset())
+        tokens = reader.tokens(texts)
+        counts = word_counts(tokens)
+        if (inert := false_negators(counts)) and not is_english(counts):
+            reader = replace(reader, inert=inert)
+            tokens = reader.tokens(texts)
+        return reader, tokens
 
     def tokens(self, texts: Any) -> Tokens:
         """The tokens of strings, token lists, a table's text column or a count matrix."""
         if not is_count_matrix(texts):
-            texts = text_column(texts)
-            return tokenize(texts, stop_words=self.stop_words, negation=self.negation, symbols=True)
+            return tokenize(
+                text_column(texts),
+                stop_words=self.stop_words,
+                negation=self.negation,
+                symbols=True,
+                phrases=self.phrases,
+                inert=self.stop_words if self.inert is None else self.inert,
+            )
         if self.columns is None:
             raise ValueError("This model was fitted on texts, so it cannot read a count matrix.")
         if self.pairs and self.window is not None:
@@ -101,6 +126,7 @@ def stop_list(stop_words: Any) -> frozenset[str]:
 def read_scores(texts: Any, scores: Any, n_docs: int) -> Floats:
     """[doc] the labels, NaN for none. A table brings its own score column."""
     if scores is None and isinstance(texts, pd.DataFrame):
+        require_no_missed_score(texts)
         scores = standardise(texts, user=False, item=False).get("score")
     if scores is None:
         return np.full(n_docs, np.nan)
@@ -120,17 +146,9 @@ def runs_backwards(polarity: Floats, documents: Documents, labels: Floats) -> bo
 
 
 def lexicon_words(
-    lexicon: Any, vocabulary: list[str], negation: bool
+    lexicon: Any, vocabulary: list[str], tokens: Tokens, reader: Reader
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """What was found of the lexicon, and a polarity for each word that a new text is read for.
-
-    Those are the vocabulary, with NaN outside the lexicon, and then the lexicon's other words.
-    """
-    report = match_lexicon(lexicon, vocabulary)
-    polarity = report["polarity"]
-    if negation:
-        plain = polarity[[not word.startswith(NEGATED) for word in polarity.index]]
-        polarity = polarity.combine_first(NEGATED_POLARITY * plain.add_prefix(NEGATED))
-    known = set(vocabulary)
-    words = vocabulary + [word for word in polarity.index if word not in known]
-    return report[["polarity", "found"]], polarity.reindex(pd.Index(words, dtype=object))
+    """What was found of the lexicon, and a polarity for each word that a new text is read for."""
+    spelling = Spelling(reader.stop_words, reader.negation, reader.phrases)
+    report = lexicon_report(lexicon, vocabulary, tokens, spelling)
+    return report, word_polarities(report, vocabulary, reader.negation)

@@ -24,6 +24,13 @@ def test_each_step(cleaner, text, expected):
     assert cleaner([text]).lists() == [expected.split()]
 
 
+def test_sentences_are_cleaned_and_the_token_lists_beside_them_are_not():
+    rows = [["The guitars arrived.", "Strings too."], ["The", "new york"], "Pedals"]
+    assert Cleaner()(rows).lists() == [["guitar", "arrive", "string"], rows[1], ["pedal"]]
+    assert Cleaner()(np.array([["loud guitars"]])).lists() == [["loud", "guitar"]]
+    assert Cleaner(phrases=False)([["loud guitars"]]).lists() == [["loud", "guitar"]]
+
+
 def test_the_vocabulary_prefers_telling_words():
     tokens = tokenize(["all rare rare", "all mid", "all mid", "all", "all rare"])
     assert tfidf_vocabulary(tokens, 2) == ["rare", "mid"]

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opinionlab import read_reviews
-from opinionlab.corpus.reading import read_lexicon
+from opinionlab.corpus.reading import read_file
+from opinionlab.corpus.scale import score_scale
 
 CLEAN = pd.DataFrame(
     {
@@ -127,10 +128,14 @@ def test_an_unclear_file_gets_the_cause(tmp_path, content, message):
         read(tmp_path, content)
 
 
-@pytest.mark.parametrize("content", ["word,polarity\nyum,2\nyuck,-1\n", "yum\t2\nyuck\t-1\n"])
-def test_a_lexicon_file(tmp_path, content):
-    (tmp_path / "words.txt").write_text(content)
-    assert read_lexicon(tmp_path / "words.txt") == {"yum": 2, "yuck": -1}
+def test_trustpilots_stars_are_the_score_and_their_scale_is_told(tmp_path):
+    rows = (
+        "Review Title,Review Content,Review Stars\nLate,Came late,2\nHm,No idea,\nOk,Fine by me,4\n"
+    )
+    (tmp_path / "a.csv").write_text(rows)
+    table, reading = read_file(tmp_path / "a.csv")
+    np.testing.assert_array_equal(table["score"], [2, np.nan, 4])
+    assert "Labels: 2, from 2 to 4." in reading.describe()
 
 
 @pytest.mark.parametrize(
@@ -146,6 +151,7 @@ def test_the_public_files_read_whole(data_dir, name, n_rows):
     table = read_reviews(data_dir / name)
     assert len(table) == table["score"].count() == n_rows
     assert (table["text"] == "").sum() < 10
+    assert score_scale(table["score"]) == (table["score"].min(), table["score"].max())
 
 
 def test_an_error_in_a_sheet_is_not_an_unlabelled_row(tmp_path):

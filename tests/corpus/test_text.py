@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opinionlab.corpus.biterms import biterms, count_biterms
-from opinionlab.corpus.lexicon import match_lexicon, polarities
+from opinionlab.corpus.texts import are_token_lists
 from opinionlab.corpus.tokens import STOP_WORDS, from_counts, tokenize
 from opinionlab.corpus.vocabulary import Documents, starts_of
 
@@ -58,7 +58,51 @@ def test_biterms_are_the_pairs_within_the_window(lists, window):
     np.testing.assert_array_equal(count_biterms(documents, window), made.lengths)
 
 
-def test_the_lexicon_report_says_which_words_were_found():
-    report = match_lexicon({"positive": ["Tasty", "absent"]}, ["tasty", "not_tasty"])
-    assert report["found"].to_dict() == {"absent": False, "not_tasty": True, "tasty": True}
-    assert report.loc["not_tasty", "polarity"] < 0 < polarities("english")["loved"]
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("not good", ["not_good"]),
+        ("don’t like, fine", ["not_like", "fine"]),
+        ("no fun but cheap", ["not_fun", "cheap"]),
+        ("not bad. great", ["not_bad", "great"]),
+    ],
+)
+def test_a_stop_list_removes_negators_but_not_negation(text, expected):
+    stop_words = ["Not", "no", "don't", "but", ".", ","]
+    assert tokenize([text], stop_words=stop_words, negation=True).lists() == [expected]
+
+
+ROWS = [
+    ("Not cheap", ["not", "not_cheap"]),
+    (["I would not.", "Great"], ["would", "not", "great"]),
+    (np.array(["the sound of this one is fine"]), ["sound", "one", "fine"]),
+    (["好吃。"], ["好吃"]),
+    (["new york"], ["new york"]),
+    (["The", "end."], ["The", "end."]),
+    (("washington d.c.", "st. louis", "great"), ["washington d.c.", "st. louis", "great"]),
+    (None, []),
+    ("", []),
+]
+
+
+@given(st.lists(st.sampled_from(ROWS), min_size=1, max_size=6))
+def test_each_row_is_text_or_tokens_whatever_the_others_are(pairs):
+    rows, expected = zip(*pairs, strict=True)
+    tokens = tokenize(rows, stop_words=STOP_WORDS, negation=True)
+    assert tokens.lists() == list(expected)
+    assert len(set(tokens.terms)) == len(tokens.terms)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([["new york"], ["pizza", "great"], ["los angeles", "taco"]], True),
+        ([["very good", "good food"], ["too salty", "salty soup"]], True),
+        ([["good"], ["bad"]], True),
+        ([["great cable"], ["bad"], [None]], False),
+        ([["great food", "nice staff"], ["cold soup"]], False),
+        (["good", "bad"], False),
+    ],
+)
+def test_a_corpus_says_whether_its_lists_hold_tokens(rows, expected):
+    assert are_token_lists(rows) is expected

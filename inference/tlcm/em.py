@@ -73,11 +73,8 @@ def expected_counts(problem: Problem, params: Params) -> tuple[Params, float]:
         probs, user_gradient, item_gradient = em_kernel.accumulate(
             pairs, block, noisy_users, noisy_items, word_probs, word_counts
         )
-        return (
-            float(np.log(probs) @ pairs.counts[pairs.of_block(block)]),
-            user_gradient,
-            item_gradient,
-        )
+        logs = np.log(probs) * pairs.counts[pairs.of_block(block)]
+        return float(logs.sum()), user_gradient, item_gradient  # BLAS would sum by its threads.
 
     parts = each(visit, pairs.n_blocks)
     log_likelihood, user_gradient, item_gradient = next(parts)

@@ -8,20 +8,36 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Lock
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  Loads the BLAS that Numba calls, so that it can be limited.
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_LIMITING = Lock()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """A limit that is 1 already is left alone: it may be another fit's, and would be put back."""
+    with _LIMITING:
+        blas = ThreadpoolController().select(user_api="blas")
+        counts = [pool["num_threads"] for pool in blas.info() if pool["num_threads"] > 1]
+        limit = blas.select(num_threads=counts).limit(limits=1)
+    try:
+        yield
+    finally:
+        with _LIMITING:
+            limit.restore_original_limits()
 
 
 @contextmanager
 def threads(n_threads: int) -> Iterator[None]:
     """Within this context, EM uses so many threads and BLAS adds none of its own."""
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
+    with _one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
         token = _pool.set(pool if n_threads > 1 else None)
         try:
             yield

@@ -50,10 +50,10 @@ def test_each_head_beats_the_mean_row_by_row_and_after_loading(tlcm, gear, head,
     np.testing.assert_array_equal(load(tmp_path).predict(new), model.predict(new))
 
 
-def test_the_cnn_without_torch_names_the_extra(gear, monkeypatch):
+def test_the_cnn_without_torch_says_what_to_install(gear, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.delitem(sys.modules, "opinionlab.analysis.rating_cnn", raising=False)
-    with pytest.raises(ImportError, match=r"opinionlab\[torch\]"):
+    with pytest.raises(ImportError, match="pip install torch"):
         small(head="cnn").fit(gear)
 
 

@@ -1,7 +1,7 @@
 """From a text's topic and sentiment shares to a score between 0 and 1, with an interval.
 
 The score is a logistic function of the shares. It is fitted on shares that were computed without
-each text's own label, and the errors made there give split-conformal intervals.
+each text's own label. The errors of weights that did not see a text give cross-conformal intervals.
 """
 
 from typing import NamedTuple
@@ -33,6 +33,10 @@ class Shares(NamedTuple):
     cells: Floats
     lengths: NDArray[np.integer]
     level_shares: Floats
+
+    def take(self, rows: NDArray) -> "Shares":
+        """Those of the texts that `rows` picks."""
+        return self._replace(cells=self.cells[rows], lengths=self.lengths[rows])
 
 
 def prior_weights(n_topics: int, n_levels: int) -> Floats:

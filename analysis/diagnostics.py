@@ -6,7 +6,9 @@ spelled out. ArviZ is slow to import, so that happens on first use.
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import product
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -43,7 +45,7 @@ _FINDINGS = {
         "run more sweeps."
     ),
     "constant": "No chain ever moved in {names}: the model fixes them, or the sampler is broken.",
-    "ok": "The draws of {names} have mixed, so their means and intervals can be relied on.",
+    "ok": "The draws of {names} have mixed, so their posterior means and intervals hold.",
 }
 
 
@@ -66,7 +68,7 @@ def to_arviz(
     """
     import xarray
 
-    arviz = _arviz()
+    arviz = load_arviz()
     groups = {}
     for group, arrays in (("posterior", traces), ("sample_stats", sample_stats)):
         if arrays:
@@ -94,15 +96,15 @@ def diagnose(
 def verdict(
     table: pd.DataFrame | None,
     *,
-    predictions: ArrayLike | None = None,
+    noise: float | None = None,
     stability: ArrayLike | None = None,
     n_divergent: int = 0,
 ) -> str:
-    """Say in plain words which results can be relied on, and what to do about the rest.
+    """Say in plain words on what the chains agree, and what to do about the rest.
 
     Args:
         table: from ``diagnose``, or None for a method that makes no draws.
-        predictions: [chain, row] what each chain predicts by itself.
+        noise: from `chain_noise`, or None to say nothing of the predictions.
         stability: [topic] from ``Alignment.stability``.
         n_divergent: how many of NUTS' transitions after warm-up diverged.
     """
@@ -112,13 +114,21 @@ def verdict(
             f"NUTS diverged in {n_divergent} of its transitions, so all that follows may be "
             "biased: lengthen the warm-up, or check it against a Gibbs sampler."
         )
-    if predictions is not None:
-        sentences.append(_judge_predictions(np.asarray(predictions, dtype=float)))
+    if noise is not None:
+        sentences.append(_judge_predictions(noise))
     if stability is not None:
         sentences.append(_judge_topics(np.asarray(stability, dtype=float)))
     if table is not None:
         sentences.extend(_judge_draws(table))
     return " ".join(filter(None, sentences))
+
+
+def chain_noise(predictions: NDArray) -> float:
+    """The error of the mean of [chain, row] predictions, over their spread. NaN for one chain."""
+    if len(predictions) < 2:
+        return np.nan
+    error = np.sqrt(predictions.var(axis=0, ddof=1).mean() / len(predictions))
+    return float(error / max(predictions.mean(axis=0).std(), error, 1e-12))
 
 
 def scalar_names(trace: Any) -> list[str]:
@@ -127,8 +137,16 @@ def scalar_names(trace: Any) -> list[str]:
     return [f"{trace.name}[{', '.join(map(str, at))}]" if at else trace.name for at in labels]
 
 
-def _arviz() -> Any:
-    with warnings.catch_warnings():  # Version 0.23 announces its successor on import.
+@cache
+def load_arviz() -> Any:
+    """ArviZ. Version 0.23 announces its successor, and fails if it cannot note that in a cache."""
+    from unittest.mock import patch
+
+    with (
+        TemporaryDirectory() as folder,
+        patch("platformdirs.user_cache_dir", return_value=folder),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
         import arviz
     return arviz
@@ -189,7 +207,7 @@ def _statistic(name: str, draws: NDArray, **options: Any) -> NDArray:
 
     dataset = xarray.Dataset({"x": (("chain", "draw", "scalar"), draws)})
     with np.errstate(divide="ignore", invalid="ignore"):  # A chain may have no variance.
-        return getattr(_arviz(), name)(dataset, **options)["x"].values
+        return getattr(load_arviz(), name)(dataset, **options)["x"].values
 
 
 def _r_hat(draws: NDArray) -> NDArray:
@@ -233,17 +251,12 @@ def _judge_draws(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def _judge_predictions(predictions: NDArray) -> str:
-    n_chains = len(predictions)
-    if n_chains < 2:
+def _judge_predictions(noise: float) -> str:
+    if np.isnan(noise):
         return "One chain cannot show whether another start would give other results."
-    spread = predictions.mean(axis=0).std()
-    if not spread > 0:
-        return ""
-    noise = np.sqrt(predictions.var(axis=0, ddof=1).mean() / n_chains) / spread
     size = f"the noise in their average is {noise:.0%} of the spread between rows"
     if noise <= PREDICTION_NOISE:
-        return f"The predictions can be relied on: the chains agree on them ({size})."
+        return f"The chains agree on the predictions ({size})."
     return f"The predictions depend on the chain ({size}): average over more chains."
 
 

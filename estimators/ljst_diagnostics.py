@@ -24,15 +24,16 @@ class SentimentTopicModel(SentimentTopics):
         return diagnostics.to_arviz(**self._traces(cells))
 
     def convergence(self) -> str:
-        """Which results can be relied on, in plain words."""
+        """How the predictions compare with the mean, and on what the chains agree."""
         self._require_fitted()
         held_out = self._scorer.held_out
-        return diagnostics.verdict(
+        chains = diagnostics.verdict(
             self.diagnostics() if self.samples_ else None,
-            predictions=held_out if held_out.size else None,
+            noise=diagnostics.chain_noise(held_out) if held_out.size else None,
             stability=self.alignment().stability,
             n_divergent=sum(chain.n_divergent for chain in self._run.chains),
         )
+        return f"{self.skill_ or ''} {chains}".strip()
 
     def predictive_check(self, n_replicates: int = 50) -> pd.DataFrame:
         """Statistics of the corpus beside those of corpora simulated from the fit."""

@@ -1,5 +1,6 @@
 """What a fitted sentiment-topic model says about texts."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ from joblib import Parallel, delayed
 from sklearn.base import RegressorMixin
 
 from opinionlab.analysis import calibration
+from opinionlab.analysis.skill import Skill, skill
 from opinionlab.corpus.vocabulary import Documents, encode
+from opinionlab.estimators.base import require_whole
 from opinionlab.estimators.ljst_fit import SentimentTopicFit
 from opinionlab.estimators.ljst_text import read_scores, row_index
 from opinionlab.inference.ljst import uncollapsed
+from opinionlab.inference.ljst.evidence import settled_perplexity
 from opinionlab.inference.ljst.problem import Floats
 
 PARALLEL_TOKENS = 50_000  # Below this, starting threads takes longer than folding in.
@@ -67,14 +71,22 @@ class SentimentTopicPredictions(RegressorMixin, SentimentTopicFit):
         parts = [self._scorer.topic_scores(p, chain) for p in self._scorer.shares(documents, chain)]
         return self._by_topic(self._on_scale(np.concatenate(parts)), texts)
 
-    def perplexity(self, texts: Any, n_particles: int = 20) -> float:
-        """Held-out perplexity per known word (per biterm for Bi-LJST), by a particle filter."""
+    def perplexity(self, texts: Any, n_particles: int | None = None) -> float:
+        """Held-out perplexity per known word (per biterm for Bi-LJST), by a particle filter.
+
+        It errs high, by less with more particles. By default they are raised until it is within 1%.
+        """
         documents = self._encode(texts)
         documents = documents.keep(documents.words < len(self.vocabulary_))
         if not len(documents.words):
             raise ValueError("These texts hold no word that the model knows.")
-        evidence = self._scorer.log_evidence(documents, self.best_chain_, n_particles)
-        return float(np.exp(-evidence / self._reader.unit_counts(documents).sum()))
+        n_units = int(self._reader.unit_counts(documents).sum())
+        evidence = partial(
+            self._scorer.log_evidence, documents, self.best_chain_, n_jobs=self.n_jobs
+        )
+        if n_particles is None:
+            return settled_perplexity(evidence, n_units)
+        return float(np.exp(-evidence(require_whole(n_particles, "n_particles")) / n_units))
 
     @property
     def can_predict_(self) -> bool:
@@ -95,18 +107,20 @@ class SentimentTopicPredictions(RegressorMixin, SentimentTopicFit):
         return self._on_scale(self._last_state().sum(axis=1) @ self._scorer.level_scores)
 
     @property
-    def quality_(self) -> pd.Series:
-        """RMSE on labelled training texts, each left out of the word counts, beside the mean's."""
+    def skill_(self) -> Skill | None:
+        """Whether the predictions beat the mean; None without labels or calibration."""
         self._require_fitted()
-        labels, width = self._watched.labels, np.ptp(self.score_range_)
-        errors = (
-            {"model": self._held_out() - labels, "training mean": labels - labels.mean()}
-            if len(labels)
-            else {}
-        )
-        return pd.Series(
-            {k: width * np.sqrt(np.mean(e**2)) for k, e in errors.items()}, dtype=float
-        )
+        texts = self._watched.texts
+        if not texts.any():
+            return None
+        return skill(self._on_scale(self._held_out()), self._on_scale(self._watched.labels), texts)
+
+    @property
+    def quality_(self) -> pd.Series:
+        """RMSE on labelled training texts, each held out in turn, beside the mean's."""
+        found = self.skill_
+        errors = {"model": found.rmse, "training mean": found.mean_rmse} if found else {}
+        return pd.Series(errors, dtype=float)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -14,7 +14,8 @@ from opinionlab.analysis.scoring import Smoothing, WordCounts
 from opinionlab.corpus.vocabulary import Documents, ranges
 from opinionlab.estimators.ljst_text import Reader
 from opinionlab.inference.ljst.chains import Run
-from opinionlab.inference.ljst.fold_in import fold_in, log_evidence
+from opinionlab.inference.ljst.evidence import log_evidence
+from opinionlab.inference.ljst.fold_in import fold_in
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 
 FOLD_IN_SWEEPS = 10
@@ -22,6 +23,10 @@ FOLD_IN_SWEEPS = 10
 # one the first few words drag the rest to their level.
 SCORING_MASS = 100.0
 MAX_WATCHED_DOCS, MAX_WATCHED_UNITS = 4000, 150_000
+N_FOLDS = 5
+# A label also reaches the weights through the counts under which the other texts are scored. With
+# fewer labels than this that shows, and so each fold is taken out of all counts too.
+FEW_LABELS = 200
 BATCH_NUMBERS = 2**22  # Tokens, plus shares, that are folded in at a time.
 
 
@@ -60,6 +65,11 @@ class Watched:
         private = Documents(numbers.astype(np.int32), chosen.starts)
         return cls(rows, private, keys % n_words, labels[rows])
 
+    @property
+    def texts(self) -> Ints:
+        """[text] a number that copies share. Their order is random, but the same in every fit."""
+        return np.unique(self.documents.fingerprints(), return_inverse=True)[1]
+
     def units(self, units: Documents) -> Ints:
         """Where their units stand among the corpus's."""
         return ranges(units.starts[self.rows], units.lengths[self.rows])
@@ -76,7 +86,7 @@ class Scorer:
         level_scores: [sentiment] what each level counts in an uncalibrated score.
         smoothing: None to fold in under φ itself, and to leave the scores uncalibrated.
         weights: [chain, feature] of the calibration.
-        held_out: [chain, watched text] the score of each, without its own counts.
+        held_out: [chain, watched text] the score of each, without its own counts or label.
     """
 
     run: Run
@@ -98,18 +108,38 @@ class Scorer:
             )
             self.smoothing, self.weights = Smoothing(), np.tile(start, (len(self.run.chains), 1))
             return
-        units, weights, held_out = self.reader.units(watched.documents), [], []
-        lengths, sums = watched.documents.lengths, _sum_by_word(units, len(watched.words))
-        for chain, counts in enumerate(self._counts):
-            own = sums @ self.run.chains[chain].watched_counts / self._scale
-            others = counts.without(watched.words, own.reshape(-1, *counts.labelled.shape[1:]))
-            if chain == 0:
-                self.smoothing = scoring.choose_smoothing(others, watched.documents, watched.labels)
-            table = scoring.scoring_table(others, self.smoothing or Smoothing())
-            shares = self._fold_in(units, lengths, table, chain)
-            weights.append(calibration.fit_weights(shares, watched.labels))
-            held_out.append(calibration.scores(shares, weights[-1]))
-        self.weights, self.held_out = np.array(weights), np.array(held_out)
+        units, folds = self.reader.units(watched.documents), watched.texts % N_FOLDS
+        fits = [self._calibrate(watched, units, folds, chain) for chain in range(len(self._counts))]
+        self.weights, self.held_out = map(np.array, zip(*fits, strict=True))
+
+    def _calibrate(
+        self, watched: Watched, units: Documents, folds: Ints, chain: int
+    ) -> tuple[Floats, Floats]:
+        """One chain's weights, and [text] scores under weights that saw no label of its fold."""
+        counts, documents, labels = self._counts[chain], watched.documents, watched.labels
+        own = _sum_by_word(units, len(watched.words)) @ self.run.chains[chain].watched_counts
+        own = own.reshape(-1, *counts.labelled.shape[1:]) / self._scale
+        others = counts.without(watched.words, own)
+        if chain == 0:
+            self.smoothing = scoring.choose_smoothing(others, documents, labels)
+
+        def shares_under(rest: WordCounts) -> Shares:
+            table = scoring.scoring_table(rest, self.smoothing or Smoothing())
+            return self._fold_in(units, documents.lengths, table, chain)
+
+        shares, held_out = shares_under(others), np.empty(len(labels))
+        weights = calibration.fit_weights(shares, labels)
+        for fold in np.unique(folds):
+            unseen = folds == fold
+            if len(labels) < FEW_LABELS:
+                hidden = np.isin(np.arange(len(own)), documents.take(unseen).words)
+                total = np.zeros_like(counts.labelled)
+                np.add.at(total, watched.words[hidden], own[hidden])
+                removed = total[watched.words] + own * ~hidden[:, None, None]
+                shares = shares_under(counts.without(watched.words, removed))
+            fitted = calibration.fit_weights(shares.take(~unseen), labels[~unseen])
+            held_out[unseen] = calibration.scores(shares.take(unseen), fitted)
+        return weights, held_out
 
     def shares(self, documents: Documents, chain: int) -> Iterator[Shares]:
         """The texts' shares under one chain, a batch at a time."""
@@ -127,14 +157,20 @@ class Scorer:
         cells = shares.cells * shares.lengths[:, None, None] + self.unlabelled_prior
         return (cells * self.level_scores).sum(axis=2) / cells.sum(axis=2)
 
-    def log_evidence(self, documents: Documents, chain: int, n_particles: int) -> float:
+    def log_evidence(
+        self, documents: Documents, chain: int, n_particles: int, n_jobs: int | None
+    ) -> float:
         """log p(texts | φ) under one chain's mean φ, as unlabelled texts."""
-        word_probs, shares = self.run.word_probs(chain), self._topic_levels(chain)
-        options = {"n_particles": n_particles, "seed": self.seed, "sentiment_shares": shares}
-        total = 0.0
-        for batch in self._batches(documents):
-            problem = self._problem(self.reader.units(batch), self.unlabelled_prior, word_probs)
-            total += log_evidence(problem, word_probs, **options).sum()  # type: ignore[arg-type]
+        word_probs, total = self.run.word_probs(chain), 0.0
+        for number, batch in enumerate(self._batches(documents)):
+            total += log_evidence(
+                self._problem(self.reader.units(batch), self.unlabelled_prior, word_probs),
+                word_probs,
+                n_particles=n_particles,
+                seed=[self.seed, n_particles, number],
+                sentiment_shares=self._topic_levels(chain),
+                n_jobs=n_jobs,
+            ).sum()
         return total
 
     def _score(self, shares: Shares, chain: int) -> Floats:

@@ -31,7 +31,8 @@ def topic_blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     yield Block("", "", model.lexicon_report_, "lexicon")
     yield from _topics(model, table)
     yield from _quality(model, table)
-    yield Block("Convergence", "Convergence", model.convergence(), printed=True)
+    chains = model.convergence().removeprefix(f"{model.skill_} ")
+    yield Block("Convergence", "Convergence", chains, printed=True)
     if model.samples_:
         diagnostics = model.diagnostics().drop(columns="quantity").rename_axis("quantity")
         yield Block("Convergence", "Diagnostics", diagnostics, "diagnostics", printed=True)
@@ -50,6 +51,8 @@ def _topics(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     words = model.top_words()
     by_level = pd.Series(joined(words.iloc[:, :6]), words.index).unstack(sort=False)
     shown = by_level.iloc[:, np.unique([0, by_level.shape[1] // 2, by_level.shape[1] - 1])]
+    if model.skill_ and not model.skill_.beats_mean:
+        shown = "Nothing shows that the scores follow the words, so none are listed by sentiment."
     yield Block("Topics", "Words by sentiment", shown)
     tidy = words.stack().rename("word").to_frame()
     yield Block("", "", tidy[tidy["word"] != ""], "top_words")
@@ -58,13 +61,8 @@ def _topics(model: Any, table: pd.DataFrame) -> Iterator[Block]:
 
 
 def _quality(model: Any, table: pd.DataFrame) -> Iterator[Block]:
-    quality = model.quality_
-    if len(quality):
-        text = (
-            f"RMSE is {cell(quality['model'])}, against {cell(quality['training mean'])} for "
-            "always predicting the mean. Labelled texts were scored with their own words left out "
-            "of the counts; `opinionlab evaluate` measures on separate test rows."
-        )
+    if model.skill_:
+        text = f"{model.skill_} `opinionlab evaluate` measures on separate test rows."
     else:
         text = "There is no figure of quality, since it needs labels and calibration."
     yield Block("Quality", "Quality", text, printed=True)

@@ -1,10 +1,9 @@
-"""New documents under fixed word distributions: their cell shares, and their evidence.
+"""New documents under fixed word distributions: their cell shares.
 
 With φ fixed, documents are independent. Every document reads the same stream of random numbers
 from its start, so its result depends on its own words and not on the batch that it came in.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from opinionlab.inference.caching import CACHE
 from opinionlab.inference.ljst.problem import Floats, Problem
-from opinionlab.inference.ljst.tree import Tree, as_tree
+from opinionlab.inference.ljst.tree import Tree, as_tree, by_node
 
 _inline = njit(error_model="numpy", forceinline=True, _nrt=False)
 _kernel = njit(error_model="numpy", nogil=True, cache=CACHE)
@@ -54,45 +53,9 @@ def fold_in(
     if n_sweeps < 1:
         raise ValueError("Folding in needs at least one sweep.")
     tree = as_tree(problem)
-    table, leaf_shares = _by_node(problem, tree, word_probs, sentiment_shares)
+    table, leaf_shares = by_node(problem, tree, word_probs, sentiment_shares)
     shares = _fold_in(tree, table, leaf_shares, n_sweeps, np.uint64(seed))
     return shares[:, tree.node].reshape(-1, problem.n_topics, problem.n_sentiments)
-
-
-def log_evidence(
-    problem: Problem,
-    word_probs: Floats,
-    *,
-    n_particles: int,
-    seed: int,
-    sentiment_shares: Floats | None = None,
-) -> Floats:
-    """[doc] log p(words | φ), by a fully adapted particle filter over each document's units.
-
-    The estimate of the evidence itself is unbiased, so its logarithm errs low, by less with more
-    particles. The other arguments are those of `fold_in`.
-    """
-    if n_particles < 1:
-        raise ValueError("The evidence needs at least one particle.")
-    tree = as_tree(problem)
-    table, leaf_shares = _by_node(problem, tree, word_probs, sentiment_shares)
-    return _log_evidence(tree, table, leaf_shares, n_particles, np.uint64(seed))
-
-
-def _by_node(
-    problem: Problem, tree: Tree, word_probs: Floats, sentiment_shares: Floats | None
-) -> tuple[Floats, Floats]:
-    """[word, node] φ, and [node] the fixed leaf shares, or ones where they are not fixed."""
-    shape = (problem.n_topics, problem.n_sentiments)
-    if np.shape(word_probs) != (*shape, problem.n_words):
-        raise ValueError(f"word_probs must have the shape {(*shape, problem.n_words)}.")
-    if tree.shared_leaves and np.asarray(sentiment_shares).shape != shape:
-        raise ValueError(f"TSM needs sentiment_shares of the shape {shape}.")
-    leaf_shares = np.ravel(sentiment_shares if tree.shared_leaves else np.ones(shape))  # type: ignore[arg-type]
-    table = (
-        np.asarray(word_probs, np.float64).reshape(problem.n_cells, -1).T.take(tree.cell, axis=1)
-    )
-    return np.ascontiguousarray(table), leaf_shares[tree.cell].astype(np.float64)
 
 
 @_inline
@@ -196,45 +159,3 @@ def _fold_in(tree: Tree, table: Floats, leaf_shares: Floats, n_sweeps: int, seed
                 _count(tree, counts, leaf_shares, nodes[i], 1.0, factors)
         shares[doc] /= shares[doc].sum()
     return shares
-
-
-@_kernel
-def _log_evidence(
-    tree: Tree, table: Floats, leaf_shares: Floats, n_particles: int, seed: int
-) -> Floats:
-    n_nodes, n_branches = len(tree.branch), tree.branch_prior.shape[1]
-    evidence = np.zeros(len(tree.doc_starts) - 1)
-    # A particle is a row: its factors, its node counts and its branch counts.
-    particles, parents = np.empty((2, n_particles, 2 * n_nodes + n_branches))
-    weights, totals = np.empty((n_particles, n_nodes)), np.empty(n_particles)
-    likelihood = np.empty(n_nodes)
-    for doc in range(len(evidence)):
-        first, size = (
-            int(tree.doc_starts[doc]),
-            int(tree.doc_starts[doc + 1] - tree.doc_starts[doc]),
-        )
-        prior = _document(tree, doc, np.zeros(n_branches), np.zeros(n_nodes))
-        particles[0] = 0.0
-        for branch in range(n_branches):
-            _refresh(prior, leaf_shares, branch, particles[0])
-        particles[1:] = particles[0]
-        for i in range(size):
-            particles, parents = parents, particles
-            _likelihood(tree, table, first + i, likelihood)
-            for parent in range(n_particles):
-                totals[parent] = _weigh(parents[parent], likelihood, weights[parent])
-            spacing = totals.sum() / n_particles
-            evidence[doc] += math.log(spacing / (i + prior.branch_prior.sum()))
-            # Systematic resampling draws each child's parent and its new node in one pass.
-            parent, point = 0, spacing * _uniform(seed, i)
-            for child in range(n_particles):
-                while parent + 1 < n_particles and point >= totals[parent]:
-                    point -= totals[parent]
-                    parent += 1
-                row = particles[child]
-                for column in range(len(row)):
-                    row[column] = parents[parent, column]
-                counts = _document(tree, doc, row[2 * n_nodes :], row[n_nodes : 2 * n_nodes])
-                _count(tree, counts, leaf_shares, _draw(weights[parent], point), 1.0, row)
-                point += spacing
-    return evidence

@@ -68,3 +68,19 @@ def as_tree(problem: Problem) -> Tree:
         word_prior=np.ascontiguousarray(problem.word_prior.T),
         word_prior_mass=problem.word_prior.sum(axis=1)[sentiment],
     )
+
+
+def by_node(
+    problem: Problem, tree: Tree, word_probs: Floats, sentiment_shares: Floats | None
+) -> tuple[Floats, Floats]:
+    """[word, node] φ, and [node] the fixed leaf shares, or ones where they are not fixed."""
+    shape = (problem.n_topics, problem.n_sentiments)
+    if np.shape(word_probs) != (*shape, problem.n_words):
+        raise ValueError(f"word_probs must have the shape {(*shape, problem.n_words)}.")
+    if tree.shared_leaves and np.asarray(sentiment_shares).shape != shape:
+        raise ValueError(f"TSM needs sentiment_shares of the shape {shape}.")
+    leaf_shares = np.ravel(sentiment_shares if tree.shared_leaves else np.ones(shape))  # type: ignore[arg-type]
+    table = (
+        np.asarray(word_probs, np.float64).reshape(problem.n_cells, -1).T.take(tree.cell, axis=1)
+    )
+    return np.ascontiguousarray(table), leaf_shares[tree.cell].astype(np.float64)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opinionlab.analysis.diagnostics import diagnose, to_arviz, verdict
+from opinionlab.analysis.diagnostics import chain_noise, diagnose, to_arviz, verdict
 
 
 @pytest.fixture
@@ -81,10 +81,11 @@ def test_a_trace_without_chains_is_refused():
 
 def test_the_verdict_tells_agreeing_predictions_from_disagreeing_modes(mixed):
     table = diagnose({"log_joint": mixed + np.arange(4)[:, None], "mean_score": mixed})
-    words = verdict(table, predictions=mixed[0] + 0.1 * mixed, stability=[0.9, 0.2, 0.7])
-    assert "The predictions can be relied on" in words
+    words = verdict(table, noise=chain_noise(mixed[0] + 0.1 * mixed), stability=[0.9, 0.2, 0.7])
+    assert "The chains agree on the predictions" in words
+    assert "relied on" not in words
     assert "recur across the chains: 0 and 2." in words
     assert "The chains disagree on log_joint" in words
     assert "The draws of mean_score have mixed" in words
-    assert "depend on the chain" in verdict(None, predictions=mixed)
-    assert "One chain" in verdict(None, predictions=mixed[:1], stability=[np.nan])
+    assert "depend on the chain" in verdict(None, noise=chain_noise(mixed))
+    assert "One chain" in verdict(None, noise=chain_noise(mixed[:1]), stability=[np.nan])

@@ -62,6 +62,7 @@ def test_fit_predict_and_lengthen(run, reviews, tmp_path, model):
 
 
 @pytest.mark.skipif(BROWSER is None, reason="Chromium is not installed")
+@pytest.mark.filterwarnings("ignore:The built-in English lexicon")
 def test_the_page_loads_alone_and_keeps_text_as_text(run, tmp_path):
     pd.DataFrame({"text": [HOSTILE, "good food"], "score": [1, 2]}).to_csv(tmp_path / "a.csv")
     assert run("fit", "ljst", tmp_path / "a.csv", "--out", tmp_path, "--topics", 2)[0] == 0

@@ -51,3 +51,10 @@ def test_the_wheel_holds_the_source_files_and_no_others(tmp_path):
     )
     with zipfile.ZipFile(next(copy.glob("dist/*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info" not in name} == expected
+
+
+def test_arviz_needs_no_cache_folder(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file" / "cache"))
+    script = "from opinionlab.analysis.diagnostics import to_arviz\n"
+    assert python(script + "print(to_arviz({'x': [[1, 2]]}).posterior['x'].size)") == "2\n"

@@ -99,6 +99,7 @@ EDGES = {
 
 @pytest.mark.parametrize("kind", [LJST, BiLJST, JST, ReverseJST, TSM])
 @pytest.mark.parametrize("edge", EDGES)
+@pytest.mark.filterwarnings("ignore:The built-in English lexicon")
 def test_edges_give_finite_answers(kind, edge):
     texts, scores = EDGES[edge]
     model, new = kind(**QUICK | {"n_sweeps": 60}).fit(texts, scores), [*texts, "zzz unseen", ""]
@@ -142,6 +143,7 @@ def test_use_before_fitting(use):
         use(LJST())
 
 
+@pytest.mark.filterwarnings("ignore:The built-in English lexicon")
 def test_pipelines_and_searches(hotels):
     pipeline = make_pipeline(CountVectorizer(), quick())
     search = GridSearchCV(pipeline, {"ljst__n_sentiments": [1, 3]}, cv=2, error_score="raise")

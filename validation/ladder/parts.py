@@ -7,6 +7,7 @@ import numpy as np
 
 from opinionlab.estimators.programs import program_of
 from opinionlab.inference.ljst import cvb0, fold_in, map_em, priors
+from opinionlab.inference.ljst.evidence import log_evidence
 from opinionlab.inference.ljst.problem import Problem
 from opinionlab.inference.tlcm import out_of_sample
 from opinionlab.inference.tlcm import problem as tlcm
@@ -84,7 +85,7 @@ def check_fold_in(problem: Problem, rate: float, rng: np.random.Generator) -> Re
     errors = []
     for seed in rng.integers(2**62, size=N_SEEDS):
         shares = fold_in.fold_in(problem, n_sweeps=2000, seed=seed, **tables)
-        evidence = fold_in.log_evidence(problem, n_particles=200, seed=seed, **tables).sum()
+        evidence = log_evidence(problem, n_particles=200, seed=seed, **tables).sum()
         errors.append(
             [*(shares.ravel() - exact.ravel()), np.expm1(evidence - posterior.log_evidence)]
         )

@@ -1,0 +1,58 @@
+"""Whether predictions are better than the mean of the labels, beyond chance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr
+
+FALSE_CLAIM_RATE = 0.005  # Of each of "better" and "worse", where neither is true.
+
+
+@dataclass(frozen=True)
+class Skill:
+    """The RMSE of predictions that did not see their labels, beside that of the other labels' mean.
+
+    Attributes:
+        p_value: the chance of so large a gain, if the predictions were only as good as the mean.
+    """
+
+    rmse: float
+    mean_rmse: float
+    n_labels: int
+    p_value: float
+
+    @property
+    def beats_mean(self) -> bool:
+        """Whether the gain is beyond chance."""
+        return self.p_value < FALSE_CLAIM_RATE
+
+    def __str__(self) -> str:
+        if self.beats_mean:
+            finding = "The predictions are better than the mean"
+        elif self.p_value > 1 - FALSE_CLAIM_RATE:
+            finding = "The predictions are worse than the mean"
+        else:
+            finding = "Nothing shows that the predictions beat the mean"
+        return (
+            f"{finding}: on {self.n_labels:,} held-out labels their RMSE is {self.rmse:,.4g}, "
+            f"against {self.mean_rmse:,.4g} for always predicting it."
+        )
+
+
+def skill(predictions: NDArray, labels: NDArray, groups: NDArray[np.integer]) -> Skill:
+    """A paired t-test of squared errors, in which the rows of a group count as one observation.
+
+    `groups` [row] numbers at least two groups from 0, such as the copies of each text.
+    """
+    sizes, sums = np.bincount(groups), np.bincount(groups, labels)
+    others_mean = ((sums.sum() - sums) / (len(labels) - sizes))[groups]
+    ours, theirs = (predictions - labels) ** 2, (others_mean - labels) ** 2
+    gain, n_groups = np.mean(theirs - ours), len(sizes)
+    spread = np.bincount(groups, theirs - ours - gain).std(ddof=1)
+    # Each label also helps to predict the others, which can double the variance of the gain.
+    error = spread * np.sqrt(2 * n_groups) / len(labels)
+    p_value = stdtr(n_groups - 1, -gain / error) if error > 0 and n_groups > 2 else 0.5
+    return Skill(
+        float(ours.mean() ** 0.5), float(theirs.mean() ** 0.5), len(labels), float(p_value)
+    )

@@ -4,12 +4,15 @@ Each unit keeps a distribution over the cells, its responsibilities. In turn, a 
 out of the expected counts and replaced by the conditional that ``gibbs`` describes.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numba import njit
 
 from opinionlab.inference.caching import CACHE
-from opinionlab.inference.ljst import map_em, uncollapsed
+from opinionlab.inference.ljst import map_em
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
+from opinionlab.inference.misfit import Misfit
 
 State = dict[str, Floats]  # "responsibilities": [unit, cell]
 
@@ -19,18 +22,14 @@ _kernel = njit(nogil=True, cache=CACHE, fastmath={"reassoc"}, error_model="numpy
 
 
 def state_bytes(problem: Problem) -> int:
-    """The memory that one chain's state takes."""
+    """The memory that one copy of a chain's state takes."""
     return 8 * len(problem.words) * problem.n_cells
 
 
 def init(problem: Problem, rng: np.random.Generator) -> State:
     """Start from the responsibilities at MAP-EM's starting point."""
-    params = uncollapsed.Params(**map_em.init(problem, rng))
-    weights = uncollapsed.cell_shares(problem, params).reshape(-1, problem.n_cells)[problem.docs]
-    for words in problem.words.T:
-        weights *= params.word_probs.reshape(problem.n_cells, -1).T[words]
-    weights /= weights.sum(axis=1, keepdims=True)
-    return {"responsibilities": weights}
+    blocks = map_em.responsibilities(problem, map_em.init(problem, rng))
+    return {"responsibilities": np.concatenate(list(blocks))}
 
 
 def step(problem: Problem, state: State, rng: np.random.Generator | None = None) -> State:
@@ -54,10 +53,15 @@ def draw(problem: Problem, state: State, rng: np.random.Generator) -> Ints:
     return _draw(_checked(problem, state), rng.random(len(problem.words)))
 
 
+def responsibilities(problem: Problem, state: State) -> Iterator[Floats]:
+    """[unit, cell] the estimate itself, a block of units at a time."""
+    return (_checked(problem, state)[units] for units in problem.blocks())
+
+
 def _checked(problem: Problem, state: State) -> Floats:
     responsibilities = np.require(state["responsibilities"], np.float64, ["C", "W"])
     if responsibilities.shape != (len(problem.words), problem.n_cells):
-        raise ValueError("The responsibilities must have a row a unit and a column a cell.")
+        raise Misfit("The responsibilities must have a row a unit and a column a cell.")
     return responsibilities
 
 

@@ -3,6 +3,8 @@
 The ordinary mode does not exist for a concentration below 1. In this basis it always does.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from opinionlab.inference.ljst import uncollapsed
@@ -34,6 +36,11 @@ def step(problem: Problem, state: State, rng: np.random.Generator | None = None)
 def draw(problem: Problem, state: State, rng: np.random.Generator) -> Ints:
     """[unit] cells drawn at the current parameters."""
     return uncollapsed.draw_cells(problem, Params(**state), rng)
+
+
+def responsibilities(problem: Problem, state: State) -> Iterator[Floats]:
+    """[unit, cell] the E-step at the current parameters, a block of units at a time."""
+    return uncollapsed.responsibilities(problem, Params(**state))
 
 
 def objective(problem: Problem, state: State) -> float:

@@ -1,5 +1,6 @@
 """A corpus and its priors, checked once so that compiled kernels can trust every index."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -8,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from opinionlab.inference.misfit import Misfit
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Structure = Literal["ljst", "jst", "tsm"]
 
 MAX_CELLS = 2**15 - 1  # A cell's number is stored in 16 bits.
+BLOCK_NUMBERS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,27 +48,27 @@ class Problem:
         for name, axes in (("topic_prior", 1), ("sentiment_prior", 2), ("word_prior", 2)):
             prior = np.array(getattr(self, name), dtype=np.float64, order="C")
             if prior.ndim != axes or not prior.shape[-1]:
-                raise ValueError(f"{name} must be a non-empty array with {axes} axes.")
+                raise Misfit(f"{name} must be a non-empty array with {axes} axes.")
             if not (np.isfinite(prior) & (prior > 0)).all():
-                raise ValueError(f"{name} must be positive and finite.")
+                raise Misfit(f"{name} must be positive and finite.")
             object.__setattr__(self, name, prior)
         words, starts = np.asarray(self.words), np.asarray(self.doc_starts)
         if words.dtype.kind not in "iu" or words.ndim != 2 or words.shape[1] not in (1, 2):
-            raise ValueError("words must be integers, one or two a row.")
+            raise Misfit("words must be integers, one or two a row.")
         if words.size and not 0 <= words.min() <= words.max() < self.n_words:
-            raise ValueError(f"Word numbers must lie between 0 and {self.n_words - 1}.")
+            raise Misfit(f"Word numbers must lie between 0 and {self.n_words - 1}.")
         if starts.dtype.kind not in "iu" or starts.shape != (self.n_docs + 1,):
-            raise ValueError("doc_starts must be integers, one more than there are documents.")
+            raise Misfit("doc_starts must be integers, one more than there are documents.")
         if starts[0] != 0 or starts[-1] != len(words) or (starts[1:] < starts[:-1]).any():
-            raise ValueError("doc_starts must rise from 0 to the number of units.")
+            raise Misfit("doc_starts must rise from 0 to the number of units.")
         if self.sentiment_prior.shape[1] != self.n_sentiments:
-            raise ValueError("sentiment_prior and word_prior differ in their sentiment levels.")
+            raise Misfit("sentiment_prior and word_prior differ in their sentiment levels.")
         if self.n_cells > MAX_CELLS:
-            raise ValueError(f"Topics times sentiment levels must be at most {MAX_CELLS:,}.")
+            raise Misfit(f"Topics times sentiment levels must be at most {MAX_CELLS:,}.")
         if self.structure not in ("ljst", "jst", "tsm"):
-            raise ValueError(f"structure must be 'ljst', 'jst' or 'tsm', not {self.structure!r}.")
+            raise Misfit(f"structure must be 'ljst', 'jst' or 'tsm', not {self.structure!r}.")
         if self.structure == "tsm" and (self.sentiment_prior != self.sentiment_prior[:1]).any():
-            raise ValueError("Under TSM all documents share one sentiment prior.")
+            raise Misfit("Under TSM all documents share one sentiment prior.")
         object.__setattr__(self, "words", np.require(words, np.int32, ["C", "W"]))
         object.__setattr__(self, "doc_starts", np.require(starts, np.int64, ["C", "W"]))
 
@@ -106,11 +110,16 @@ class Problem:
         columns = sparse.csr_array(entries, shape=(n_units, self.n_words)).tocsc()
         return columns.indices.astype(np.uint32), columns.indptr.astype(np.uint64)
 
+    def blocks(self) -> Iterator[slice]:
+        """The units, in blocks for which [unit, cell] numbers take little memory."""
+        size = BLOCK_NUMBERS // self.n_cells
+        return (slice(first, first + size) for first in range(0, len(self.words), size))
+
     def checked_cells(self, cells: Ints) -> NDArray[np.uint16]:
         """[unit] these cells, once it is certain that they fit this problem."""
         cells = np.asarray(cells)
         if cells.dtype.kind not in "iu" or cells.shape != (len(self.words),):
-            raise ValueError(f"Cells must be {len(self.words)} integers, one for each unit.")
+            raise Misfit(f"Cells must be {len(self.words)} integers, one for each unit.")
         if cells.size and not 0 <= cells.min() <= cells.max() < self.n_cells:
-            raise ValueError(f"Cells must lie between 0 and {self.n_cells - 1}.")
+            raise Misfit(f"Cells must lie between 0 and {self.n_cells - 1}.")
         return np.require(cells, np.uint16, ["C", "W"])

@@ -4,6 +4,7 @@ From cells, or their expectation, follow the Dirichlet posteriors of the paramet
 parameters follow the cells of all units, independently.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from numba import njit
 from opinionlab.inference.caching import CACHE
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
+from opinionlab.inference.misfit import Misfit
 
 # Added to each factor of a unit's weights, so that their product of three never vanishes.
 _FLOOR = 1e-100
@@ -101,6 +103,14 @@ def draw_cells(problem: Problem, params: Params, rng: np.random.Generator) -> In
     return _draw(problem.docs, problem.words, *_factors(problem, params), uniforms)
 
 
+def responsibilities(problem: Problem, params: Params) -> Iterator[Floats]:
+    """[unit, cell] the law of each unit's cell given the parameters, a block of units at a time."""
+    shares, word_probs = _factors(problem, params)
+    for units in problem.blocks():
+        weights = shares[problem.docs[units]] * word_probs[problem.words[units]].prod(axis=1)
+        yield weights / weights.sum(axis=1, keepdims=True)
+
+
 def expected_counts(problem: Problem, params: Params) -> tuple[Counts, float]:
     """The E-step, and log p(words | parameters)."""
     counts = Counts(*(np.zeros((n, problem.n_cells)) for n in (problem.n_docs, problem.n_words)))
@@ -112,7 +122,7 @@ def _factors(problem: Problem, params: Params) -> tuple[Floats, Floats]:
     cells = problem.n_topics, problem.n_sentiments
     shares, word_probs = cell_shares(problem, params), params.word_probs
     if shares.shape != (problem.n_docs, *cells) or word_probs.shape != (*cells, problem.n_words):
-        raise ValueError("These parameters belong to another corpus or other sizes.")
+        raise Misfit("These parameters belong to another corpus or other sizes.")
     return (
         np.add(shares.reshape(-1, problem.n_cells), _FLOOR, dtype=float, order="C"),
         np.add(word_probs.reshape(problem.n_cells, -1).T, _FLOOR, dtype=float, order="C"),

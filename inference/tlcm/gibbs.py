@@ -15,6 +15,7 @@ from numba import njit
 from scipy.special import gammaln
 
 from opinionlab.inference.caching import CACHE
+from opinionlab.inference.misfit import Misfit
 from opinionlab.inference.tlcm.problem import Floats, Ints, Params, Problem, normalise
 
 _compiled = njit(nogil=True, cache=CACHE, fastmath={"reassoc", "contract"}, error_model="numpy")
@@ -127,9 +128,9 @@ def _checked(problem: Problem, state: State) -> State:
     ):
         classes = np.asarray(classes)
         if classes.dtype.kind not in "iu" or classes.shape != problem.reviews.words.shape:
-            raise ValueError(f"{name} must hold one integer a token.")
+            raise Misfit(f"{name} must hold one integer a token.")
         if classes.size and not 0 <= classes.min() <= classes.max() < size:
-            raise ValueError(f"{name} must lie between 0 and {size - 1}.")
+            raise Misfit(f"{name} must lie between 0 and {size - 1}.")
     return State(*(np.array(classes, dtype=np.int16) for classes in state))
 
 

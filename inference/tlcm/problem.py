@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from opinionlab.inference.misfit import Misfit
 from opinionlab.inference.tlcm.pairs import Pairs, group_pairs
 
 Floats = NDArray[np.float64]
@@ -58,19 +59,19 @@ class Reviews:
         for name in ("users", "items", "words"):
             numbers, size = np.asarray(getattr(self, name)), getattr(self, f"n_{name}")
             if not isinstance(size, Integral) or not 0 < int(size) < 2**31:
-                raise ValueError(f"n_{name} must be a positive whole number.")
+                raise Misfit(f"n_{name} must be a positive whole number.")
             if numbers.dtype.kind not in "iu" or numbers.ndim != 1:
-                raise ValueError(f"{name} must be a vector of integers.")
+                raise Misfit(f"{name} must be a vector of integers.")
             if numbers.size and not 0 <= numbers.min() <= numbers.max() < size:
-                raise ValueError(f"{name} must lie between 0 and {int(size) - 1}.")
+                raise Misfit(f"{name} must lie between 0 and {int(size) - 1}.")
             object.__setattr__(self, name, np.require(numbers, np.int32, ["C", "W"]))
         starts = np.asarray(self.starts)
         if len(self.items) != len(self.users):
-            raise ValueError("users and items must have one entry a review each.")
+            raise Misfit("users and items must have one entry a review each.")
         if starts.dtype.kind not in "iu" or starts.shape != (len(self.users) + 1,):
-            raise ValueError("starts must be integers, one more than there are reviews.")
+            raise Misfit("starts must be integers, one more than there are reviews.")
         if starts[0] != 0 or starts[-1] != len(self.words) or (starts[1:] < starts[:-1]).any():
-            raise ValueError("starts must rise from 0 to the number of tokens.")
+            raise Misfit("starts must rise from 0 to the number of tokens.")
         object.__setattr__(self, "starts", np.require(starts, np.int64, ["C", "W"]))
 
     def __len__(self) -> int:
@@ -123,11 +124,11 @@ class Problem:
             object.__setattr__(self, f"{side}_grid", grid)
             sigma = getattr(self, f"{side}_sigma")
             if not isinstance(sigma, Real) or not 0 < float(sigma) < np.inf:
-                raise ValueError(f"The {side}s' sigma must be a positive number, not {sigma!r}.")
+                raise Misfit(f"The {side}s' sigma must be a positive number, not {sigma!r}.")
         for name, size in zip(("user_prior", "item_prior", "word_prior"), self.shape, strict=True):
             prior = np.asarray(getattr(self, name), dtype=np.float64)
             if prior.shape not in ((), (size,)) or not (np.isfinite(prior) & (prior >= 0)).all():
-                raise ValueError(f"{name} must be one number or {size}, finite and not negative.")
+                raise Misfit(f"{name} must be one number or {size}, finite and not negative.")
             object.__setattr__(self, name, np.full(size, prior))
 
     @property
@@ -152,17 +153,17 @@ class Problem:
         shapes = (reviews.n_users, shape[0]), (reviews.n_items, shape[1]), shape
         for name, array, expected in zip(Params._fields, params, shapes, strict=True):
             if np.shape(array) != expected:
-                raise ValueError(f"{name} must have shape {expected}, not {np.shape(array)}.")
+                raise Misfit(f"{name} must have shape {expected}, not {np.shape(array)}.")
 
 
 def check_grid(grid: Any, name: str) -> Grid:
     """``grid`` as (rows, columns), if it is two positive whole numbers."""
     sides = list(grid) if np.iterable(grid) else []
     if len(sides) != 2 or not all(isinstance(side, Integral) and int(side) > 0 for side in sides):
-        raise ValueError(f"{name} must be two positive whole numbers such as (4, 4), not {grid!r}.")
+        raise Misfit(f"{name} must be two positive whole numbers such as (4, 4), not {grid!r}.")
     rows, columns = map(int, sides)
     if rows * columns > MAX_CLASSES:
-        raise ValueError(f"{name} may hold at most {MAX_CLASSES:,} classes.")
+        raise Misfit(f"{name} may hold at most {MAX_CLASSES:,} classes.")
     return rows, columns
 
 

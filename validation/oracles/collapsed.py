@@ -1,7 +1,8 @@
 """log p(data, state) with the Dirichlet sites integrated out, from the declaration alone.
 
 If p(data, state | θ) = c ∏ θ^N, then N = θ ∂(log p)/∂θ: automatic differentiation reads the
-counts off the program. The integral over each row of each table is then B(α + N) / B(α).
+counts off the program. Where every entry is 1, the gradient is N and the density is c. The integral
+over each row of each table is then B(α + N) / B(α).
 """
 
 from collections.abc import Iterator, Mapping
@@ -16,11 +17,13 @@ from scipy.special import gammaln
 from opinionlab.validation.oracles.declaration import (
     IMPOSSIBLE,
     Declaration,
+    Density,
     Floats,
     Ints,
     Program,
     UnsupportedProgram,
-    require_conjugate,
+    refuse,
+    require_integrable,
 )
 
 MAX_STATES = 2**20
@@ -45,16 +48,15 @@ class CollapsedJoint:
 
     def __init__(self, program: Program) -> None:
         self.declaration = declaration = Declaration(program)
-        rng = np.random.default_rng(0)
-        self._probes = np.stack([declaration.random_params(rng) for _ in range(2)])
 
-        def log_density(params: jax.Array, state: jax.Array) -> tuple[jax.Array, jax.Array]:
-            terms, concentrations = declaration.evaluate(params, state)
-            return terms.sum(), concentrations
+        def log_density(params: jax.Array, state: jax.Array) -> tuple[jax.Array, Density]:
+            density = declaration.evaluate(params, state)
+            return density.terms.sum(), density._replace(terms=None)
 
         over_states = jax.vmap(jax.value_and_grad(log_density, has_aux=True), (None, 0))
         self._compiled = jax.jit(over_states)
-        # A program outside the supported class is refused here, not at some later state.
+        # Every state is vetted as it is scored. These few refuse most programs at once.
+        rng = np.random.default_rng(0)
         self.score(rng.integers(declaration.n_values, size=(8, declaration.states.size)))
 
     def __call__(self, state: Mapping[str, ArrayLike]) -> Any:
@@ -109,18 +111,14 @@ class CollapsedJoint:
     def _read_batch(self, states: Ints, size: int) -> Statistics:
         padded = states[np.arange(size) % len(states)].astype(np.int64)  # One shape, one compile.
         with jax.enable_x64():
-            outputs = [jax.tree.leaves(self._compiled(probe, padded)) for probe in self._probes]
-        log_densities, concentrations, gradients = (
-            np.array([np.asarray(output)[: len(states)] for output in pair])
-            for pair in zip(*outputs, strict=True)
-        )
-        possible = ~(log_densities[0] < IMPOSSIBLE)
-        counts = np.where(possible[:, None], gradients * self._probes[:, None], 0)
-        whole = counts.round()
-        counts = np.where(np.abs(counts - whole) < 10 * self.declaration.tolerance, whole, counts)
-        remainders = log_densities - (counts * np.log(self._probes)[:, None]).sum(axis=-1)
-        require_conjugate(self.declaration, counts, remainders[:, possible], concentrations)
-        return Statistics(counts[0], concentrations[0], np.where(possible, remainders[0], -np.inf))
+            outputs = [self._compiled(probe, padded) for probe in self.declaration.probes]
+        at_ones, at_random = jax.tree.map(lambda array: np.asarray(array)[: len(states)], outputs)
+        (remainders, density), counts = at_ones
+        refuse(density.flaws | at_random[0][1].improper)
+        possible = ~(remainders < IMPOSSIBLE)
+        counts = np.where(possible[:, None], counts, 0)
+        require_integrable(self.declaration, counts, remainders)
+        return Statistics(counts, density.concentrations, np.where(possible, remainders, -np.inf))
 
 
 def collapsed_log_joint(program: Program | CollapsedJoint) -> CollapsedJoint:

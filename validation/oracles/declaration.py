@@ -5,6 +5,7 @@ oracles a state is a flat integer vector, and parameters are a flat vector of th
 """
 
 import inspect
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from math import prod
@@ -18,6 +19,8 @@ from numpy.typing import ArrayLike, NDArray
 from numpyro import distributions, handlers
 from numpyro.primitives import Messenger
 
+from opinionlab.validation.oracles import densities, powers
+from opinionlab.validation.oracles.reach import Marked, reach
 from opinionlab.validation.oracles.result import TOLERANCE
 
 Program = Callable[[], Any]
@@ -26,19 +29,12 @@ Ints = NDArray[np.integer]
 State = dict[str, Ints]
 Params = dict[str, Floats]
 Site = dict[str, Any]
+Faults = dict[str, Any]  # For each reason to refuse, whether it holds.
 
 SINGLE_PRECISION_TOLERANCE = 1e-5
-IMPOSSIBLE = -1e300  # NumPyro clips log 0 to the most negative float.
-MAX_BATCH, NUMBERS_PER_BATCH = (
-    1024,
-    2**23,
-)  # States, and intermediate numbers, in one compiled call.
-_FINITE = (
-    distributions.CategoricalProbs,
-    distributions.CategoricalLogits,
-    distributions.BernoulliProbs,
-    distributions.BernoulliLogits,
-)
+IMPOSSIBLE = -1e300  # Some libraries clip log 0 to the most negative float.
+MAX_BATCH = 1024  # States in one compiled call.
+NUMBERS_PER_BATCH = 2**23  # Intermediate numbers in one.
 
 
 class UnsupportedProgram(ValueError):
@@ -83,6 +79,24 @@ class Latent(NamedTuple):
     plates: frozenset[str]
 
 
+class Density(NamedTuple):
+    """A program at one state and one value of the tables.
+
+    Attributes:
+        terms: those of log p(data, state | params), one for each sampled value.
+        concentrations: the flat priors.
+        flaws: what puts the program outside the supported class. To be read where every entry is
+            1, so that no power underflows.
+        improper: `probs` that are no distribution. To be read at random parameters: a sum of
+            products of powers that is 1 there is 1 everywhere.
+    """
+
+    terms: Any
+    concentrations: Any
+    flaws: Faults
+    improper: Faults
+
+
 class Declaration:
     """The sites of a program, and its log density as a function that JAX can transform.
 
@@ -95,6 +109,7 @@ class Declaration:
         n_terms: the number of terms in the log density, one for each sampled value.
         tolerance: 1e-9, unless the program holds constants in single precision.
         batch_size: how many states to evaluate at once.
+        probes: flat parameters at which to read a `Density`'s flaws, and then what is improper.
     """
 
     def __init__(self, program: Program) -> None:
@@ -109,17 +124,24 @@ class Declaration:
         self.observed: dict[str, NDArray] = {}
         self._shapes: dict[str, tuple[int, ...]] = {}
         with jax.enable_x64():
-            jaxpr = jax.make_jaxpr(self._discover)(0)
-        self.states = Layout({name: self._shapes.pop(name) for name in self.latents})
-        self.tables = Layout(self._shapes)
+            jax.eval_shape(self._discover, 0)
+            inputs = [
+                jax.ShapeDtypeStruct(shape, int if name in self.latents else float)
+                for name, shape in self._shapes.items()
+            ]
+            jaxpr, outputs = jax.make_jaxpr(self._score, return_shape=True)(*inputs)
+        self._jaxpr, self._outputs = jaxpr, jax.tree.structure(outputs)
+        self.states = Layout({name: self._shapes[name] for name in self.latents})
+        self.tables = Layout({n: s for n, s in self._shapes.items() if n not in self.latents})
         sizes = [prod(shape) for shape in self.states.shapes.values()]
         self.n_values = np.repeat([s.n_values for s in self.latents.values()], sizes).astype(int)
         self.n_states = prod(self.n_values.tolist())
-        self.n_terms = jaxpr.out_avals[0].size
+        self.n_terms = sum(terms.size for terms in outputs[0].values())
         single = any(np.asarray(constant).dtype == np.float32 for constant in jaxpr.consts)
         self.tolerance = SINGLE_PRECISION_TOLERANCE if single else TOLERANCE
         numbers = sum(prod(getattr(v.aval, "shape", ())) for e in jaxpr.eqns for v in e.outvars)
         self.batch_size = int(np.clip(NUMBERS_PER_BATCH // (numbers + 1), 1, MAX_BATCH))
+        self.probes = np.ones(self.tables.size), self.random_params(np.random.default_rng(0))
 
     def flatten(self, state: Mapping[str, ArrayLike]) -> Ints:
         """A state, or states with leading axes, as checked flat vectors."""
@@ -157,31 +179,62 @@ class Declaration:
         with np.errstate(invalid="ignore"):
             return entries / self.row_totals(entries)
 
-    def evaluate(self, params: jax.Array, state: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Every term of log p(data, state | params), and the flat concentrations."""
-        values = self.tables.split(params) | self.states.split(state)
-        return self._score(handlers.substitute(data=values))
+    def evaluate(self, params: jax.Array, state: jax.Array) -> Density:
+        """The program at flat parameters and a flat state."""
+        values = {name: powers.table(name, a) for name, a in self.tables.split(params).items()}
+        values |= {name: powers.Value(a) for name, a in self.states.split(state).items()}
+        outputs = powers.run(self._jaxpr, [values[name] for name in self._shapes])
+        terms, priors, improper = jax.tree.unflatten(self._outputs, outputs)
+        return Density(
+            _concatenate([term.array for term in terms.values()]),
+            _concatenate([priors[name].array for name in self.tables.shapes]),
+            _flaws(terms, priors),
+            {
+                f"The probs of {name!r} must be probabilities that sum to 1: normalise fixed "
+                "ones, and pass whole rows of a Dirichlet site.": fault.array
+                for name, fault in improper.items()
+            },
+        )
 
-    def _score(self, filler: Messenger) -> tuple[jax.Array, jax.Array]:
-        with numpyro.validation_enabled(False):
-            # Operations on the data stay concrete, so that `docs.max() + 1` can size a plate.
-            with jax.ensure_compile_time_eval(), handlers.trace() as trace, filler:
-                self.program()
-            terms, concentrations = [jnp.zeros(0)], [jnp.zeros(0)]
-            for name, site in trace.items():
-                if site["type"] != "sample":
-                    continue
-                if site["is_observed"] or name in self.latents:
-                    scale = 1.0 if site["scale"] is None else site["scale"]
-                    terms.append(jnp.ravel(scale * site["fn"].log_prob(site["value"])))
-                else:
-                    prior = _unwrap(site["fn"]).concentration
-                    concentrations.append(jnp.broadcast_to(prior, site["value"].shape).ravel())
-        return jnp.concatenate(terms), jnp.concatenate(concentrations)
+    @cached_property
+    def has_fixed_priors(self) -> bool:
+        """Whether no concentration is computed from a latent."""
 
-    def _discover(self, zero: jax.Array) -> tuple[jax.Array, jax.Array]:
+        def marks(*values: jax.Array) -> dict[str, Any]:
+            inputs = [
+                Marked(value, jnp.ones(value.shape) if name in self.latents else None)
+                for name, value in zip(self._shapes, values, strict=True)
+            ]
+            outputs = [output.mark for output in reach(self._jaxpr, inputs)]
+            return jax.tree.unflatten(self._outputs, outputs)[1]
+
+        with jax.enable_x64():
+            return not jax.tree.leaves(jax.eval_shape(marks, *self._jaxpr.in_avals))
+
+    def _score(self, *values: jax.Array) -> tuple[dict[str, jax.Array], ...]:
+        """By site: the terms, the concentrations, and whether `probs` is improper."""
+        trace = self._trace(handlers.substitute(data=dict(zip(self._shapes, values, strict=True))))
+        terms, priors, improper = {}, {}, {}
+        for name, site in trace.items():
+            law, value = site["fn"], site["value"]
+            if site["is_observed"] or name in self.latents:
+                scale = 1.0 if site["scale"] is None else site["scale"]
+                terms[name] = scale * densities.log_prob(law, value)
+                improper[name] = densities.is_improper(law, value)
+            else:
+                priors[name] = jnp.broadcast_to(_unwrap(law).concentration, value.shape)
+        return terms, priors, improper
+
+    def _trace(self, filler: Messenger) -> dict[str, Site]:
+        # Operations on the data stay concrete, so that `docs.max() + 1` can size a plate.
+        concrete = jax.ensure_compile_time_eval()
+        with numpyro.validation_enabled(False), concrete, handlers.trace() as trace, filler:
+            self.program()
+        return {name: site for name, site in trace.items() if site["type"] == "sample"}
+
+    def _discover(self, zero: jax.Array) -> None:
         try:
-            return self._score(_Filler(lambda site: self._register(site, zero)))
+            self._trace(_Filler(lambda site: self._register(site, zero)))
         except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
             raise UnsupportedProgram(
                 "The program uses a sampled value in Python or NumPy: branch with jnp.where, and "
@@ -241,7 +294,11 @@ def _require_supported(site: Site, distribution: Any) -> None:
         reason = "is masked or scaled: list the real tokens in one plate, with a document index"
     elif isinstance(distribution, distributions.Beta):
         reason = "is a Beta: declare it as a Dirichlet of two categories"
-    elif not isinstance(distribution, (distributions.Dirichlet, *_FINITE)):
+    elif type(distribution) not in (
+        distributions.Dirichlet,
+        *densities.CATEGORICAL,
+        *densities.BERNOULLI,
+    ):
         kind = type(distribution).__name__
         reason = f"is a {kind}, and only Dirichlet, Categorical and Bernoulli may be unobserved"
     else:
@@ -249,31 +306,53 @@ def _require_supported(site: Site, distribution: Any) -> None:
     raise UnsupportedProgram(f"The site {site['name']!r} {reason}.")
 
 
-def require_conjugate(
-    declaration: Declaration, counts: Floats, remainders: Floats, concentrations: Floats
-) -> None:
-    """Refuse unless p(data, state | θ) = c ∏ θ^N, given N, log c and the priors at two θ.
+def _concatenate(arrays: list[jax.Array]) -> jax.Array:
+    return jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, arrays)])
 
-    Each argument has a first axis of length two, and the oracles rest on the two being equal.
-    """
-    tolerance = declaration.tolerance
-    for name, part in declaration.tables.slices.items():
-        prior = concentrations[..., part]
-        if not (np.isfinite(prior) & (prior > 0)).all():
-            raise UnsupportedProgram(f"The concentration of {name!r} must be positive and finite.")
-        if (prior[0] != prior[1]).any():
+
+def _flaws(terms: dict[str, powers.Value], priors: dict[str, powers.Value]) -> Faults:
+    """What keeps p(data, state | θ) from being c ∏ θ^N, or θ from being Dirichlet."""
+    faults: Faults = {}
+    for name, prior in priors.items():
+        if prior.tables:
             raise UnsupportedProgram(
-                f"The concentration of {name!r} depends on another Dirichlet site, so the two "
-                "cannot be integrated out."
+                f"The concentration of {name!r} depends on the Dirichlet site {min(prior.tables)!r}"
+                ", so the two cannot be integrated out: fix it, or let a discrete site choose it."
             )
-    for name, part in declaration.tables.slices.items():
-        first, second = counts[..., part]
-        if not np.allclose(first, second, tolerance, tolerance) or (first < 0).any():
-            raise UnsupportedProgram(
-                f"The density is not a product of powers of the entries of {name!r}: pass its rows "
-                "unchanged as probs=, not as logits=, and give any mixture its own discrete site."
+        positive = jnp.isfinite(prior.array) & (prior.array > 0)
+        faults[f"The concentration of {name!r} must be positive and finite."] = ~positive.all()
+    for name, term in terms.items():
+        flaws = list(term.flaws.values())
+        if term.form is powers.POWER:
+            flaws.append(powers.Flaw("a log density that lacks the logarithm", term.tables))
+        for operation, tables, when in flaws:
+            reason = (
+                f"The density of {name!r} is not a product of powers of the entries of "
+                f"{' and '.join(map(repr, sorted(tables)))}, because of {operation}. Pass rows "
+                "unchanged as probs=, not as logits=; give any mixture its own discrete site; and "
+                "put a constraint, an order or a floor into the concentrations or on the latents."
             )
-    if not np.allclose(remainders[0], remainders[1], tolerance, 100 * tolerance):
+            faults[reason] = faults.get(reason, False) | when
+    return OrderedDict(faults)  # JAX would sort a plain dict, and the first flaw is the cause.
+
+
+def refuse(faults: Faults) -> None:
+    """Raise the first reason that holds, in any of the states that were evaluated."""
+    for reason, holds in faults.items():
+        if np.any(holds):
+            raise UnsupportedProgram(reason)
+
+
+def require_integrable(declaration: Declaration, counts: Floats, log_densities: Floats) -> None:
+    """Refuse a density that is NaN or infinite, or that has a negative power of an entry."""
+    if not (np.all(log_densities < np.inf) and np.isfinite(counts).all()):
         raise UnsupportedProgram(
-            "The density is undefined, or is not a product of powers of the Dirichlet sites."
+            "The density is undefined in some state: look for 0 × ∞, a logit of +∞ among several, "
+            "or an index out of range."
         )
+    for name, table in declaration.tables.split(counts).items():
+        if (table < -declaration.tolerance).any():
+            raise UnsupportedProgram(
+                f"The density has a negative power of an entry of {name!r}: lower its "
+                "concentration instead."
+            )

@@ -1,15 +1,16 @@
 """The likelihood with the discrete latents summed out, and the EM step that follows from it.
 
 Given the Dirichlet sites, the latents fall into independent groups: a token's, or a document's.
-The groups are found by changing one latent at a time and seeing which terms of the log density
-move, so a program needs no annotation. All groups are then enumerated side by side. The expected
-counts are θ ∂(log likelihood)/∂θ, and normalising them is the M-step.
+The groups are found by following each latent through the program's operations to the terms of the
+log density, so a program needs no annotation. All groups are then enumerated side by side. The
+expected counts are θ ∂(log likelihood)/∂θ, and normalising them is the M-step.
 """
 
 from collections.abc import Iterator, Mapping
 from math import prod
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -19,13 +20,16 @@ from scipy.special import logsumexp
 from opinionlab.validation.oracles.declaration import (
     IMPOSSIBLE,
     Declaration,
+    Density,
     Floats,
     Ints,
     Params,
     Program,
     UnsupportedProgram,
-    require_conjugate,
+    refuse,
+    require_integrable,
 )
+from opinionlab.validation.oracles.reach import Marked, reach
 
 BATCH_SIZE = 64
 SMALL = 1024  # Up to this many states are enumerated as one group.
@@ -35,11 +39,7 @@ TINY = 1e-200  # Stands in for a probability of zero, where θ ∂/∂θ is 0 ×
 
 
 class Likelihood:
-    """p(data | parameters), where the parameters are the program's Dirichlet sites.
-
-    Attributes:
-        concentrations: the flat priors, or None if they depend on a latent.
-    """
+    """p(data | parameters), where the parameters are the program's Dirichlet sites."""
 
     def __init__(self, program: Program) -> None:
         self.declaration = declaration = Declaration(program)
@@ -52,16 +52,16 @@ class Likelihood:
         over_states = jax.vmap(declaration.evaluate, (None, 0))
 
         def forward_and_back(params: jax.Array, states: jax.Array, weights: jax.Array) -> tuple:
-            terms, back, priors = jax.vjp(lambda at: over_states(at, states), params, has_aux=True)
-            return terms, priors, params * back(weights)[0]
+            def forward(at: jax.Array) -> tuple[jax.Array, Density]:
+                density = over_states(at, states)
+                return density.terms, density
+
+            _, back, density = jax.vjp(forward, params, has_aux=True)
+            return density, params * back(weights)[0]
 
         self._compiled = jax.jit(forward_and_back)
-        rng = np.random.default_rng(0)
-        probes = np.stack([declaration.random_params(rng) for _ in range(2)])
-        states = rng.integers(declaration.n_values, size=(BATCH_SIZE, declaration.states.size))
-        self._enumerate_groups(probes[0], states)
-        self.concentrations = self._require_conjugate(probes, rng)
-        self._require_independent_groups(probes[0], states)
+        self._enumerate_groups()
+        self._priors = self._vet()
 
     def log_likelihood(self, params: Mapping[str, ArrayLike]) -> float:
         """log p(data | params)."""
@@ -75,15 +75,17 @@ class Likelihood:
         if not np.isfinite(totals).all():
             raise UnsupportedProgram("The program gives its data probability zero.")
         weights = np.exp(log_joints - totals)[:, self._term_groups]
-        return self.declaration.tables.split(self._counts(flat, self._states, weights))
+        counts = np.sum([counts for _, counts in self._run(flat, self._states, weights)], axis=0)
+        require_integrable(self.declaration, counts, totals)
+        return self.declaration.tables.split(counts)
 
     def pseudo_counts(self, prior: bool) -> Floats:
         """What the M-step adds to the flat counts: the concentrations, or nothing."""
         if not prior:
             return np.zeros(self.declaration.tables.size)
-        if self.concentrations is None:
+        if not self.declaration.has_fixed_priors:
             raise UnsupportedProgram("With prior=True no concentration may depend on a latent.")
-        return self.concentrations
+        return self._priors
 
     def em_step(self, params: Mapping[str, ArrayLike], prior: bool = False) -> Params:
         """The next parameters. A row that neither data nor prior speak of is NaN."""
@@ -106,8 +108,10 @@ class Likelihood:
             raise ValueError("Each row of the parameters must be a probability distribution.")
         return np.maximum(flat, TINY)
 
-    def _run(self, params: Floats, states: Ints, weights: Floats | None) -> Iterator[list[Floats]]:
-        """Terms, concentrations and weighted counts by batch, padded so as to compile once."""
+    def _run(
+        self, params: Floats, states: Ints, weights: Floats | None
+    ) -> Iterator[tuple[Density, Floats]]:
+        """The densities and weighted counts by batch, padded so as to compile once."""
         for start in range(0, len(states), self._batch_size):
             n_real = min(self._batch_size, len(states) - start)
             rows = start + np.arange(self._batch_size) % n_real
@@ -115,16 +119,12 @@ class Likelihood:
             if weights is not None:
                 padded[:n_real] = weights[rows[:n_real]]
             with jax.enable_x64():
-                terms, priors, counts = map(
-                    np.asarray, self._compiled(params, states[rows], padded)
-                )
-            yield [np.where(terms < IMPOSSIBLE, -np.inf, terms)[:n_real], priors[:n_real], counts]
+                density, counts = jax.device_get(self._compiled(params, states[rows], padded))
+            yield density._replace(terms=density.terms[:n_real]), counts
 
     def _terms(self, params: Floats, states: Ints) -> Floats:
-        return np.concatenate([terms for terms, _, _ in self._run(params, states, None)])
-
-    def _counts(self, params: Floats, states: Ints, weights: Floats) -> Floats:
-        return np.sum([counts for _, _, counts in self._run(params, states, weights)], axis=0)
+        terms = np.concatenate([density.terms for density, _ in self._run(params, states, None)])
+        return np.where(terms < IMPOSSIBLE, -np.inf, terms)
 
     def _by_group(self, params: Floats) -> Floats:
         """[row, group] the log joint of each group in each row of the enumeration."""
@@ -132,12 +132,12 @@ class Likelihood:
         np.add.at(log_joints.T, self._term_groups, self._terms(params, self._states).T)
         return log_joints
 
-    def _enumerate_groups(self, params: Floats, states: Ints) -> None:
+    def _enumerate_groups(self) -> None:
         """Lay out states whose row r gives each group its r-th joint value."""
         n_values = self.declaration.n_values
         groups = np.zeros(len(n_values) + self.declaration.n_terms, dtype=int)
         if self.declaration.n_states > SMALL:
-            groups = self._find_groups(params, states)
+            groups = self._find_groups()
         self._position_groups, self._term_groups = np.split(groups, [len(n_values)])
         sizes = [prod(n_values[self._position_groups == g].tolist()) for g in np.unique(groups)]
         if max(sizes) * self.declaration.n_terms > MAX_TERMS:
@@ -151,44 +151,28 @@ class Likelihood:
             self._strides[members] = size // np.cumprod(n_values[members])
         self._states = np.arange(max(sizes))[:, None] // self._strides % n_values
 
-    def _find_groups(self, params: Floats, states: Ints) -> Ints:
-        """Connected components of positions and terms, where a position moves a term."""
-        n_values, n_terms = self.declaration.n_values, self.declaration.n_terms
-        links = sparse.csr_array((len(n_values), n_terms), dtype=bool)
-        constant_states = np.minimum(np.arange(min(n_values.max(), 3))[:, None], n_values - 1)
-        for base in np.concatenate([states[:5], constant_states]):
-            changed = np.tile(base, (len(n_values), 1))
-            np.fill_diagonal(changed, (base + 1) % n_values)
-            links += sparse.csr_array(
-                self._terms(params, changed) != self._terms(params, base[None])
-            )
+    def _find_groups(self) -> Ints:
+        """Connected components of positions and terms, where a position can move a term."""
+        declaration = self.declaration
+        params, state = declaration.probes[0], np.zeros(declaration.states.size, int)
+        with jax.enable_x64():
+            jaxpr = jax.make_jaxpr(lambda *at: declaration.evaluate(*at).terms)(params, state)
+
+            def reached(position: jax.Array) -> jax.Array:
+                mark = jax.nn.one_hot(position, len(state))
+                (terms,) = reach(jaxpr, [Marked(params), Marked(state, mark)])
+                return terms.mark > 0
+
+            found = jax.lax.map(reached, jnp.arange(len(state)), batch_size=self._batch_size)
+        links = sparse.csr_array(np.asarray(found))
         graph = sparse.block_array([[None, links], [links.T, None]])
         return connected_components(graph, directed=False)[1]
 
-    def _require_independent_groups(self, params: Floats, states: Ints) -> None:
-        """At random states, each term must equal its value in its own group's enumeration."""
-        rows = np.zeros((len(states), len(self._sizes)), dtype=int)
-        np.add.at(rows.T, self._position_groups, (states * self._strides).T)
-        enumerated = np.take_along_axis(
-            self._terms(params, self._states), rows[:, self._term_groups], axis=0
-        )
-        if not np.allclose(enumerated, self._terms(params, states), 0, self.declaration.tolerance):
-            raise UnsupportedProgram(
-                "The discrete latents do not fall into independent groups that can be summed "
-                f"out: use a corpus with at most {SMALL:,} states."
-            )
-
-    def _require_conjugate(self, probes: Floats, rng: np.random.Generator) -> Floats | None:
-        """Test a random mixture of all terms in all enumerated states; return the priors."""
-        terms = np.array([self._terms(probe, self._states) for probe in probes])
-        weights = np.where(np.isneginf(terms[0]), 0, rng.uniform(0.5, 1, terms[0].shape))
-        weights /= len(weights)
-        counts = np.array([self._counts(probe, self._states, weights) for probe in probes])
-        totals = (np.where(np.isneginf(terms), 0, terms) * weights).sum(axis=(1, 2))
-        priors = np.array([next(self._run(probe, self._states, None))[1] for probe in probes])
-        remainders = totals - (counts * np.log(probes)).sum(axis=1)
-        require_conjugate(self.declaration, counts, remainders, priors)
-        batches = self._run(probes[0], self._states, None)
-        return (
-            priors[0, 0] if all((prior == priors[0, 0]).all() for _, prior, _ in batches) else None
-        )
+    def _vet(self) -> Floats:
+        """Refuse what is unsupported in any enumerated state. Return the flat priors in one."""
+        states = self._states
+        at_ones, at_random = (self._run(probe, states, None) for probe in self.declaration.probes)
+        for (density, counts), (random, _) in zip(at_ones, at_random, strict=True):
+            refuse(density.flaws | random.improper)
+            require_integrable(self.declaration, counts, density.terms)
+        return density.concentrations[0]

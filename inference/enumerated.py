@@ -5,18 +5,21 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from numpyro import distributions, handlers
 from numpyro.contrib import funsor
 from numpyro.primitives import Messenger
 
 from opinionlab.inference import simplex
+from opinionlab.inference.screening import screen, unwrap
 from opinionlab.inference.simplex import Params
+from opinionlab.inference.summable import refusal
 
 
 class Enumerated:
     """The posterior of a program's Dirichlet sites, in the coordinates of ``simplex``.
 
-    Use it under ``jax.enable_x64()``.
+    Use it under ``jax.enable_x64()``. A program that it would get wrong raises a `ValueError`.
 
     Attributes:
         concentrations: for each Dirichlet site, its prior, in the shape of its value.
@@ -24,9 +27,15 @@ class Enumerated:
 
     def __init__(self, program: Callable[[], Any]) -> None:
         self._program = program
-        self._plate_depth = 0
+        shapes, self._plate_depth = screen(program)
+        rng = np.random.default_rng(0)
+        params = {name: rng.dirichlet(np.ones(s[-1]), s[:-1]) for name, s in shapes.items()}
         # Under jit this compiles once, and not once for each operation of the program.
-        self.concentrations: Params = jax.device_get(jax.jit(self._find_sites)())
+        priors, checks = jax.device_get(jax.jit(self._inspect)(params))
+        for (name, reason), passed in checks.items():
+            if not passed:
+                raise refusal(name, reason)
+        self.concentrations: Params = priors
 
     def params(self, free: Params) -> Params:
         """The sites' values at the given free coordinates."""
@@ -34,47 +43,38 @@ class Enumerated:
 
     def log_likelihood(self, params: Params) -> Any:
         """log p(data | Dirichlet sites)."""
-        fixed = handlers.block(handlers.substitute(self._program, params), hide=list(params))
-        summed = funsor.enum(funsor.config_enumerate(_LookUp(fixed)), -self._plate_depth - 1)
-        return funsor.log_density(summed, (), {}, {})[0]
+        return funsor.log_density(self._enumerating(self._given(params)), (), {}, {})[0]
 
     def log_density(self, free: Params) -> Any:
         """The log posterior density of the free coordinates, up to a constant."""
         priors = (simplex.log_prior(z, self.concentrations[name], jnp) for name, z in free.items())
         return sum(priors) + self.log_likelihood(self.params(free))
 
-    def _find_sites(self) -> Params:
-        program = handlers.substitute(self._program, substitute_fn=_placeholder)
-        concentrations = {}
+    def _given(self, params: Params) -> Callable[[], Any]:
+        return handlers.block(handlers.substitute(self._program, params), hide=list(params))
+
+    def _enumerating(self, program: Callable[[], Any]) -> Callable[[], Any]:
+        return funsor.enum(funsor.config_enumerate(_LookUp(program)), -self._plate_depth - 1)
+
+    def _inspect(self, params: Params) -> tuple[Params, dict[tuple[str, str], Any]]:
+        """The priors, and by site and reason to refuse, whether its numbers are in order."""
+        program = self._enumerating(handlers.substitute(self._program, params))
+        priors, checks = {}, {}
         for name, site in handlers.trace(program).get_trace().items():
             if site["type"] != "sample":
                 continue
-            depths = [-plate.dim for plate in site["cond_indep_stack"]]
-            self._plate_depth = max([self._plate_depth, *depths])
-            if site["is_observed"] or site["fn"].has_enumerate_support:
-                continue
-            law = _unwrapped(site["fn"], distributions.Independent)
-            if not isinstance(law, distributions.Dirichlet):
-                raise ValueError(f"Site {name!r} is neither Dirichlet, categorical nor observed.")
-            concentrations[name] = jnp.broadcast_to(law.concentration, site["fn"].shape())
-        if not concentrations:
-            raise ValueError("The program has no Dirichlet site to infer.")
-        return concentrations
-
-
-def _placeholder(site: dict) -> Any:
-    if site["type"] != "sample" or site["is_observed"]:
-        return None
-    if site["fn"].is_discrete:
-        return jnp.zeros(site["fn"].shape(), int)
-    return jnp.ones(site["fn"].shape())
-
-
-def _unwrapped(law: Any, *wrappers: Any) -> Any:
-    kinds: Any = (distributions.ExpandedDistribution, *wrappers)
-    while isinstance(law, kinds):
-        law = law.base_dist
-    return law
+            law = unwrap(site["fn"], distributions.Independent)
+            if name in params:
+                prior = priors[name] = jnp.broadcast_to(law.concentration, params[name].shape)
+                checks[name, "needs a positive, finite concentration"] = (prior > 0) & (
+                    prior < np.inf
+                )
+            elif site["is_observed"] and not isinstance(law, distributions.MaskedDistribution):
+                checks[name, "has data outside its support"] = law.support(site["value"])
+            law = unwrap(law, distributions.Independent, distributions.MaskedDistribution)
+            if valid := law.arg_constraints.get("probs"):
+                checks[name, "needs probs that are probabilities and sum to 1"] = valid(law.probs)
+        return priors, jax.tree.map(jnp.all, checks)
 
 
 class _Table(distributions.CategoricalProbs):
@@ -82,7 +82,7 @@ class _Table(distributions.CategoricalProbs):
 
     def log_prob(self, value: Any, intermediates: Any = None) -> Any:
         rank = max(self.probs.ndim, jnp.ndim(value) + 1)
-        table = jnp.array(jnp.log(self.probs), ndmin=rank)
+        table = jnp.array(self.logits, ndmin=rank)
         return jnp.take_along_axis(table, jnp.array(value[..., None], ndmin=rank), -1)[..., 0]
 
 
@@ -91,6 +91,6 @@ class _LookUp(Messenger):
 
     def process_message(self, msg: dict) -> None:
         if msg["type"] == "sample" and msg["is_observed"]:
-            law = _unwrapped(msg["fn"])
+            law = unwrap(msg["fn"])
             if isinstance(law, distributions.CategoricalProbs):
                 msg["fn"] = _Table(law.probs).expand(msg["fn"].batch_shape)

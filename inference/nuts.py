@@ -1,6 +1,7 @@
-"""NUTS on any Dirichlet-categorical NumPyro program, right at small concentrations too.
+"""NUTS on a Dirichlet-categorical NumPyro program, right at small concentrations too.
 
 The discrete latents are summed out, and the Dirichlet sites move in the coordinates of ``simplex``.
+``summable`` says which programs are taken.
 """
 
 from collections.abc import Callable

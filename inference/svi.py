@@ -1,4 +1,4 @@
-"""Stochastic variational inference on any Dirichlet-categorical NumPyro program.
+"""Stochastic variational inference on a NumPyro program that ``summable`` admits.
 
 The discrete latents are summed out. The guide is a normal law with independent coordinates in the
 space of ``simplex``, where a concentration of 0.01 rounds nothing away.

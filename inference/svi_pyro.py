@@ -20,9 +20,10 @@ try:
     from pyro import distributions, poutine
     from pyro.infer import TraceEnum_ELBO, config_enumerate
     from pyro.poutine.messenger import Messenger
-    from pyro.poutine.util import prune_subsample_sites
+
+    from opinionlab.inference.screening_pyro import screen
 except ImportError as error:
-    raise ImportError("SVI through Pyro needs: pip install 'opinionlab[torch]'.") from error
+    raise ImportError("SVI through Pyro needs: pip install torch pyro-ppl") from error
 
 # The seed and the number of steps, then for each site [3, 2, ...]: the guide's means and log
 # scales, and Adam's two running averages of their gradients.
@@ -37,20 +38,9 @@ class PyroSvi:
 
     def __init__(self, program: Callable[[], Any]) -> None:
         self._program = program
-        with _RUNNING, torch.random.fork_rng(devices=[]), pyro.validation_enabled(False), _Zeros():
-            trace = prune_subsample_sites(poutine.trace(program).get_trace())
-        sites: dict[str, Any] = {
-            name: site for name, site in trace.nodes.items() if site["type"] == "sample"
-        }
-        self._concentrations = {
-            name: site["fn"].concentration
-            for name, site in sites.items()
-            if isinstance(site["fn"], distributions.Dirichlet)
-        }
-        if not self._concentrations:
-            raise ValueError("The program has no Dirichlet site to infer.")
-        depths = [-plate.dim for site in sites.values() for plate in site["cond_indep_stack"]]
-        self._elbo = TraceEnum_ELBO(max_plate_nesting=max(depths, default=0))
+        with _RUNNING, torch.random.fork_rng(devices=[]), pyro.validation_enabled(False):
+            self._concentrations, depth = screen(program)
+        self._elbo = TraceEnum_ELBO(max_plate_nesting=depth)
 
     def init(self, rng: np.random.Generator, near: simplex.Params | None = None) -> State:
         """Start near the given values of the sites, or else near the middle of every simplex."""
@@ -104,14 +94,6 @@ class PyroSvi:
             pyro.sample(f"{name}_free", distributions.Normal(mean, log_scale.exp()).to_event())
 
 
-class _Zeros(Messenger):
-    """Sets discrete latents to one 0. A draw for each token would gather tokens by words."""
-
-    def _pyro_sample(self, msg: Any) -> None:
-        if not msg["is_observed"] and isinstance(msg["fn"], distributions.Categorical):
-            msg["value"] = torch.tensor(0)
-
-
 class _Table(distributions.TorchDistribution):
     """A categorical law that clamps nothing and needs no array of tokens by words."""
 
@@ -123,7 +105,8 @@ class _Table(distributions.TorchDistribution):
         super().__init__(law.batch_shape, validate_args=False)
 
     def log_prob(self, value: Any) -> Any:
-        table = self._probs.log()
+        possible = self._probs > 0  # The logarithm of a 0 would make every gradient NaN.
+        table = self._probs.where(possible, 1).log().where(possible, -torch.inf)
         rows = torch.arange(table[..., 0].numel()).reshape(table.shape[:-1])
         return table.reshape(-1)[rows * table.shape[-1] + value]
 

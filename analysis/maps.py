@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from opinionlab.corpus.documents import Documents
 from opinionlab.inference.tlcm.problem import Floats, Grid, squared_distances
 
 
@@ -35,3 +36,9 @@ def map_quality(classes: Floats, words: Floats, grid: Grid) -> pd.Series:
             "distant_distance": pd.Series(distances[~touching]).mean(),
         }
     )
+
+
+def typicality(documents: Documents, words: Floats) -> Floats:
+    """[doc, class] about how much likelier each of a document's words is under [class, word]."""
+    lifts = documents.counts(words.shape[1]) @ np.log(words / words.mean(axis=0)).T
+    return np.exp(lifts / (documents.lengths[:, None] + 10))

@@ -21,10 +21,9 @@ def errors(scores: ArrayLike, predictions: ArrayLike) -> dict[str, float]:
     }
 
 
-def unigram_perplexity(seen: np.ndarray, new: np.ndarray, n_words: int) -> float:
-    """The perplexity of `new` word numbers under the frequencies of those `seen`, plus one."""
-    counts = np.bincount(seen, minlength=n_words) + 1
-    return float(np.exp(-np.log(counts / counts.sum())[new].mean()))
+def unigram_perplexity(counts: np.ndarray, words: np.ndarray) -> float:
+    """The perplexity of word numbers under [word] `counts`, plus one."""
+    return float(np.exp(-np.log((counts + 1) / (counts + 1).sum())[words].mean()))
 
 
 def coherence(topics: Iterable[Sequence[str]], corpus: Tokens) -> pd.DataFrame:

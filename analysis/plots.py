@@ -33,7 +33,9 @@ def plot_topics(cell_shares: pd.DataFrame, labels: Sequence[str]) -> Figure:
 
 def plot_map(words: pd.DataFrame, shading: ArrayLike, grid: tuple[int, int], title: str) -> Figure:
     """Each class's [class, rank] words in its place on the grid, shaded by `shading`."""
-    shading = np.reshape(shading, grid)
+    if np.size(shading) != len(words):
+        raise ValueError(f"shading must have a value for each of the {len(words)} classes.")
+    shading = np.asarray(shading).reshape(grid)
     size = (max(1.35 * grid[1], 5.5), 0.5 + (0.35 + 0.17 * words.shape[1]) * grid[0])
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots()

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from opinionlab.corpus.documents import Documents
+from opinionlab.corpus.pipeline import duplicate_texts
 from opinionlab.corpus.texts import LISTS
 
 Floats = NDArray[np.float64]
@@ -35,11 +37,12 @@ def joined(words: pd.DataFrame) -> list[str]:
     return [" ".join(filter(None, row)) for row in words.to_numpy()]
 
 
-def among_top_words(counts: Floats) -> Floats:
-    """[row, word] 1 for the words that characterise each row of counts, and 0 for the others."""
+def typicality(documents: Documents, counts: Floats) -> Floats:
+    """[doc, row] about the share of a document's words that characterise each row of counts."""
     marks = np.zeros_like(counts)
     np.put_along_axis(marks, _ranked(counts, 0.4)[:, :N_CHARACTERISTIC], 1, axis=1)
-    return marks
+    holds = documents.keep(documents.words < counts.shape[1]).counts(counts.shape[1]).sign()
+    return (holds @ marks.T + 0.1) / (documents.lengths[:, None] + 10)
 
 
 def typical_documents(
@@ -48,16 +51,16 @@ def typical_documents(
     """For each column of [text, topic] `merit`, the best distinct texts, with their `shares`."""
     if not isinstance(n_documents, Integral) or n_documents < 1:
         raise ValueError(f"The number of texts must be at least 1, not {n_documents!r}.")
-    rows = []
+    rows, copies = [], duplicate_texts(texts)
     for topic, column in merit.items():
-        seen: set[str] = set()
+        seen: set[int] = set()
         for row in np.argsort(-column.to_numpy(), kind="stable"):
             if len(seen) == n_documents:
                 break
             parts = texts[row] if isinstance(texts[row], LISTS) else [texts[row]]
             text = " ".join(part for part in parts if isinstance(part, str))
-            if text.strip() and text not in seen:
-                seen.add(text)
+            if text.strip() and copies[row] not in seen:
+                seen.add(copies[row])
                 rows.append((topic, merit.index[row], shares[topic].iloc[row], text))
     return pd.DataFrame(rows, columns=[merit.columns.name, "row", "share", "text"])
 

@@ -7,7 +7,7 @@ from scipy import stats
 from benchmarks import data
 from benchmarks.tables import write_table
 from opinionlab import BiLJST
-from opinionlab.estimators.names import PAPERS_MODELS
+from opinionlab.estimators.registry import PAPERS_MODELS
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.validation.errata import ljst_equations
 from opinionlab.validation.errata.verdicts import errata_table

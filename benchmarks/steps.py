@@ -18,11 +18,11 @@ from benchmarks.timing import seconds
 from opinionlab import LJST, TLCM, load, read_reviews
 from opinionlab.analysis.measures import h_score
 from opinionlab.corpus.biterms import biterms
+from opinionlab.corpus.documents import Documents
 from opinionlab.corpus.tokens import tokenize
-from opinionlab.corpus.vocabulary import Documents
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.models.examples import gear_reviews, hotel_reviews
-from opinionlab.report.folder import write_report
+from opinionlab.report.folder import write_results
 
 FIT_AND_MEASURE = """
 import re, sys, time, opinionlab
@@ -35,7 +35,7 @@ PARTS_OF_A_FIT = {
     "sweep": "the Gibbs kernel",
     "log_joint": "the trace of the log joint",
     "calibrate": "calibration",
-    "_learn_priors": "learning the priors",
+    "_with_learned_priors": "learning the priors",
     "tokenize": "tokenising",
 }
 
@@ -62,12 +62,12 @@ def steps(path: Path, folder: Path) -> dict[str, float]:
         "LJST: topic shares and H-score": lambda: h_score(ljst.transform(table)),
         "LJST: save": lambda: ljst.save(folder),
         "LJST: load": lambda: load(folder),
-        "LJST: report": lambda: write_report(ljst, table, folder),
+        "LJST: report": lambda: write_results(ljst, table, folder),
         "TLCM: preparation and SOM": lambda: TLCM(sigma=1, max_iter=1, early_stopping=False).fit(
             table
         ),
         "TLCM: fit": lambda: tlcm.fit(table),
-        "TLCM: report": lambda: write_report(tlcm, table, folder),
+        "TLCM: report": lambda: write_results(tlcm, table, folder),
         "TLCM: CNN": lambda: tlcm.fit_head("cnn"),
         "`opinionlab fit ljst`": lambda: python(
             *command, "fit", "ljst", path, "--out", folder, "--overwrite"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opinionlab.corpus.vocabulary import Documents, ranges, starts_of
+from opinionlab.corpus.documents import Documents, ranges, starts_of
 
 
 def count_biterms(documents: Documents, window: int | None) -> np.ndarray:

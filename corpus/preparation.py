@@ -1,6 +1,6 @@
 """Reviews made ready for TLCM, as in section IV-A of its paper."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from string import ascii_lowercase
@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from opinionlab.corpus.documents import Documents, starts_of
 from opinionlab.corpus.texts import as_rows
 from opinionlab.corpus.tokens import NEGATORS, STOP_WORDS, Tokens, read_rows, tokenize
-from opinionlab.corpus.vocabulary import Documents, encode, starts_of
+from opinionlab.corpus.vocabulary import encode, tfidf_vocabulary
 
 # TLCM maps what reviews are about, so negations and words of degree go too, and lone letters.
 ENGLISH_STOP_WORDS = (STOP_WORDS | NEGATORS).union(
@@ -38,20 +39,18 @@ class Cleaner:
     Attributes:
         max_length: how many of a review's words to read, or None for all.
         language: a code that simplemma knows, or None for no dictionary filter and no lemmas.
-        stop_words: words to leave out. None means our list for English, and none for the others.
+        stop_words: words to leave out.
         phrases: whether a token may hold several words; `are_token_lists` tells it for a corpus.
     """
 
     max_length: int | None = 300
     language: str | None = "en"
-    stop_words: Collection[str] | None = None
+    stop_words: frozenset[str] = ENGLISH_STOP_WORDS
     phrases: bool = True
 
     def __post_init__(self) -> None:
         if self.max_length is not None:
             _require_count(self.max_length, "max_length")
-        if isinstance(self.stop_words, str) or not isinstance(self.stop_words, Collection | None):
-            raise ValueError("stop_words must be a list of words, or None for the usual ones.")
         if self.language is not None:
             import simplemma
 
@@ -71,7 +70,7 @@ class Cleaner:
         tokens = tokenize(texts)
         if self.max_length is not None:
             tokens = _first_words(tokens, self.max_length)
-        stop_words = self._stop_words()
+        stop_words = {word.lower() for word in self.stop_words}
         if self.language is None:
             return tokens.rewrite(lambda term: None if term in stop_words else term)
         lemmas = [_lemma(term, self.language) for term in tokens.terms]
@@ -84,11 +83,6 @@ class Cleaner:
         words = tokens.words + np.int32(len(forms)) * foreign
         both = Tokens([form or "" for form in forms] + tokens.terms, words, tokens.starts)
         return both.rewrite(lambda term: term if term and term not in stop_words else None)
-
-    def _stop_words(self) -> frozenset[str]:
-        if self.stop_words is not None:
-            return frozenset(word.lower() for word in self.stop_words)
-        return ENGLISH_STOP_WORDS if self.language == "en" else frozenset()
 
 
 class Prepared(NamedTuple):
@@ -149,20 +143,6 @@ def k_core(users: NDArray[np.intp], items: NDArray[np.intp], k: int) -> NDArray[
         if np.all(enough):
             return np.isin(np.arange(len(users)), rows)
         rows = rows[enough[0] & enough[1]]
-
-
-def tfidf_vocabulary(tokens: Tokens, n_words: int) -> list[str]:
-    """The terms with the highest Σ (1 + log tf) × log(reviews / df), summed over reviews.
-
-    The paper does not define its "modified tf-idf"; this one is ours.
-    """
-    documents, n_terms = Documents(tokens.words, tokens.starts), len(tokens.terms)
-    counts = documents.counts(n_terms)
-    n_using = np.bincount(counts.indices, minlength=n_terms)
-    used = np.flatnonzero(n_using)
-    weights = np.bincount(counts.indices, 1 + np.log(counts.data), n_terms)[used]
-    scores = weights * np.log(np.count_nonzero(documents.lengths) / n_using[used])
-    return [tokens.terms[term] for term in used[np.argsort(-scores, kind="stable")[:n_words]]]
 
 
 def _first_words(tokens: Tokens, max_length: int) -> Tokens:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from opinionlab.corpus.pipeline import duplicate_texts
 from opinionlab.corpus.tokens import tokenize
 
 Rows = NDArray[np.intp]
@@ -20,13 +21,13 @@ def related_rows(
     """Give one number to rows that share a text or a group, directly or through other rows.
 
     Args:
-        texts: strings or token lists. Letter case, spacing and punctuation are ignored.
+        texts: strings or token lists, of which duplicates are related.
         groups: one column, or a DataFrame whose columns together name a row's group.
         overlap: also relate texts that share a run of so many words.
 
     An empty text or a missing group ties a row to no other.
     """
-    keys = [] if texts is None else [_text_keys(texts)]
+    keys = [] if texts is None else [duplicate_texts(texts)]
     if groups is not None:
         frame = groups if isinstance(groups, pd.DataFrame) else pd.Series(groups).to_frame()
         keys.append(frame.groupby([*frame], sort=False).ngroup().fillna(-1).to_numpy(np.intp))
@@ -91,17 +92,6 @@ def _shared_runs(texts: Iterable[Any], length: int) -> sparse.csr_array:
         runs = pd.factorize(runs * (int(words.max()) + 1) + words[firsts + offset])[0]
     rows, first = rows[firsts], np.unique(runs, return_index=True)[1]
     return sparse.csr_array((np.ones(len(rows)), (rows, rows[first][runs])), (len(starts) - 1,) * 2)
-
-
-def _text_keys(texts: Iterable[Any]) -> Rows:
-    joined = [
-        text if isinstance(text, str) else " ".join(map(str, text)) if np.iterable(text) else ""
-        for text in texts
-    ]
-    strings = pd.Series(joined, dtype="string[pyarrow]").str.lower().str.strip()
-    letters = strings.str.replace(r"[\pZ\pP\pC]+", "", regex=True)
-    keys = letters.where(letters != "", strings)  # ":)" is nothing but punctuation, yet a text.
-    return pd.factorize(keys.where(keys != ""))[0]
 
 
 def _deal_groups(sizes: Rows, targets: NDArray[np.float64], rng: np.random.Generator) -> Rows:

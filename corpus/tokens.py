@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from opinionlab.corpus.documents import Documents, ranges, starts_of
 from opinionlab.corpus.texts import Row, as_rows
-from opinionlab.corpus.vocabulary import Documents, ranges, starts_of
 
 
 def _words(text: str) -> frozenset[str]:

@@ -13,14 +13,12 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 
-from opinionlab.estimators.memory import require_memory
+from opinionlab.corpus.memory import require_memory
 from opinionlab.inference.ljst import uncollapsed
 from opinionlab.inference.ljst.problem import Ints
 from opinionlab.inference.ljst.problem import Problem as LjstProblem
 from opinionlab.inference.tlcm.problem import Params
 from opinionlab.inference.tlcm.problem import Problem as TlcmProblem
-
-NAMES = ("nuts", "svi", "pyro-svi")
 
 State = dict[str, NDArray]  # A driver's arrays, under their positions.
 
@@ -37,10 +35,6 @@ class _Declared:
     n_warmup: int  # NUTS is compiled for its warm-up; SVI has none.
 
     learns_priors = False
-
-    def __post_init__(self) -> None:
-        if self.name not in NAMES:
-            raise ValueError(f"The declarations are fitted by {NAMES}, not by {self.name!r}.")
 
     @property
     def samples(self) -> bool:

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from opinionlab.cli import checking, demo, fitting, measuring
+from opinionlab.cli import checking, console, demo, fitting, measuring
 
 app = typer.Typer(
     help="LJST, Bi-LJST and TLCM: fit them, check their derivations, and compare methods.",
@@ -27,7 +27,8 @@ for command in (
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and turn bad input into one sentence."""
     try:
-        app(arguments, prog_name="opinionlab")
+        with console.plain_warnings():
+            app(arguments, prog_name="opinionlab")
     except (ValueError, OSError, ImportError) as error:
         print(f"Error: {' '.join(str(error).split())}", file=sys.stderr)
         sys.exit(2)

@@ -6,7 +6,7 @@ from typer import Argument, Exit, Option
 
 from opinionlab.cli import options as o
 from opinionlab.cli.console import progress_bar, say, show, show_json
-from opinionlab.estimators.names import CLASSES, PAPERS_MODELS
+from opinionlab.estimators.registry import MODELS, PAPERS_MODELS
 
 
 def validate(
@@ -20,7 +20,7 @@ def validate(
     """Check the hand-written inference against the NumPyro declarations."""
     from opinionlab import validation
 
-    models = PAPERS_MODELS if model is None else list(CLASSES) if model == "all" else [model]
+    models = PAPERS_MODELS if model is None else list(MODELS) if model == "all" else [model]
     with progress_bar("Checking") as progress:
         table = validation.validate(models, full=full, seed=seed, progress=progress)
     failed = table[~table["passed"]]

@@ -2,10 +2,13 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from opinionlab.corpus.notices import OpinionlabWarning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,9 +61,23 @@ def read(path: Path, need: Collection[str], **choices: Any) -> "pd.DataFrame":
     return table
 
 
-def needs(model: str) -> list[str]:
-    """The columns without which a model cannot be fitted."""
-    return ["user", "item", "text"] if model == "tlcm" else ["text"]
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Say each of our own warnings once, as a sentence."""
+    said: set[str] = set()
+    with warnings.catch_warnings():
+        usual = warnings.showwarning
+
+        def tell(message: Any, kind: Any, *place: Any, **options: Any) -> None:
+            if not issubclass(kind, OpinionlabWarning):
+                usual(message, kind, *place, **options)
+            elif str(message) not in said:
+                said.add(str(message))
+                say(str(message))
+
+        warnings.simplefilter("always", OpinionlabWarning)
+        warnings.showwarning = tell  # type: ignore[assignment]
+        yield
 
 
 def _printable(text: str) -> str:

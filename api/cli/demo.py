@@ -9,7 +9,7 @@ from typer import Option
 from opinionlab.cli import checking
 from opinionlab.cli.console import say, show
 from opinionlab.cli.fitting import run_and_report
-from opinionlab.estimators.names import PAPERS_MODELS, estimator_class
+from opinionlab.estimators.registry import PAPERS_MODELS, entry
 
 N_REVIEWS = 3000
 NOTE = "demo"  # Marks the models that a later demo may replace.
@@ -23,23 +23,25 @@ def demo(
     """Validate all three models, and fit them to simulated reviews."""
     import pandas as pd
 
-    from opinionlab.estimators.storage import MODEL_FILE, load
-    from opinionlab.report.folder import require_free
+    from opinionlab.estimators.saving.models import load
+    from opinionlab.report.folder import claimed, require_free
     from opinionlab.report.tables import to_csv
     from opinionlab.validation.comparison.recovery import example_for, recovery
 
     for model in PAPERS_MODELS:
-        is_ours = (out / model / MODEL_FILE).exists() and load(out / model).notes == NOTE
+        is_ours = any((out / model).glob("*.opinionlab")) and load(out / model).notes == NOTE
         require_free(out / model, is_ours, advice="choose another --out")
     say("The first run compiles the kernels, which takes about a minute.")
     checking.validate()
     recovered = {}
     for model in PAPERS_MODELS:
         example, settings = example_for(model, N_REVIEWS)
-        estimator = estimator_class(model)(**settings)
+        estimator = entry(model).estimator(**settings)
         estimator.notes, example.table.attrs["description"] = NOTE, example.description
         show(f"=== {type(estimator).__name__} ===", example.description)
-        run_and_report(estimator, partial(estimator.fit, example.table), example.table, out / model)
+        with claimed(out / model):
+            fit = partial(estimator.fit, example.table)
+            run_and_report(estimator, fit, example.table, out / model, is_new=True)
         if not (reviews := out / model / "simulated_reviews.csv").exists():
             reviews.write_text(to_csv(example.table), encoding="utf-8")
         recovered[model] = recovery(estimator, example)

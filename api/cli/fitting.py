@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from opinionlab.cli import options as o
-from opinionlab.cli.console import needs, progress_bar, read, say, show
+from opinionlab.cli.console import progress_bar, read, say, show
+from opinionlab.estimators.registry import entry, entry_of
 
 
 def fit(
@@ -34,19 +35,22 @@ def fit(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier result.")] = False,
 ) -> None:
     """Fit a model to a file; save it, with a report and tables."""
-    from opinionlab.report.folder import digest, require_free
+    from opinionlab.report.folder import claimed, digest, require_free
 
-    require_free(out, overwrite, inputs=(file, lexicon))
-    given = {"n_topics": topics, "n_sweeps": sweeps, "n_chains": chains, "method": method}
-    estimator = o.build(
-        model, paper, settings, lexicon=lexicon, random_state=seed, n_jobs=jobs, **given
-    )
+    family = entry(model).family
+    given = {"n_topics": topics, family.steps: sweeps, family.chains: chains, "method": method}
     choices = {"text": text, "score": score, "encoding": encoding, "sheet": sheet}
-    choices |= {"user": user, "item": item} if model == "tlcm" else {"user": "none", "item": "none"}
-    table = read(file, needs(model), **choices)
-    estimator.notes = {"model": model, "file": str(file.resolve()), "sha256": digest(file)}
-    estimator.notes |= {"choices": choices, "columns": table.attrs["reading"]["columns"]}
-    run_and_report(estimator, partial(estimator.fit, table), table, out)
+    for role, choice in (("user", user), ("item", item)):
+        choices[role] = choice if role in family.fits_on else "none"
+    with claimed(out):
+        require_free(out, overwrite, inputs=(file, lexicon))
+        estimator = o.build(
+            model, paper, settings, lexicon=lexicon, random_state=seed, n_jobs=jobs, **given
+        )
+        table = read(file, family.fits_on, **choices)
+        estimator.notes = {"model": model, "file": str(file.resolve()), "sha256": digest(file)}
+        estimator.notes |= {"choices": choices, "columns": table.attrs["reading"]["columns"]}
+        run_and_report(estimator, partial(estimator.fit, table), table, out, is_new=True)
 
 
 def resume(
@@ -57,19 +61,24 @@ def resume(
     file: Annotated[Path | None, Option(help="The fitted file, if it has moved.")] = None,
 ) -> None:
     """Finish an interrupted fit, or lengthen a finished one."""
-    from opinionlab.estimators.storage import load
-    from opinionlab.report.folder import digest, require_untouched
+    from opinionlab.estimators.running import require_run
+    from opinionlab.estimators.saving.models import CHECKPOINT_FILE, MODEL_FILE, load
+    from opinionlab.report.folder import claimed, digest, require_untouched
 
-    estimator = load(folder)
-    notes = _notes(estimator)
-    if "sha256" not in notes or not folder.is_dir():
-        raise ValueError(f"{folder} was not written by `opinionlab fit`; use resume() in Python.")
-    require_untouched(folder)
-    file = file or Path(notes["file"])
-    if not file.is_file() or digest(file) != notes["sha256"]:
-        raise ValueError(f"{file} is missing or has changed; give the fitted file with --file.")
-    table = read(file, needs(notes["model"]), **notes["choices"])
-    run_and_report(estimator, partial(estimator.resume, sweeps), table, folder)
+    with claimed(folder):
+        saved = [folder / name for name in (MODEL_FILE, CHECKPOINT_FILE)]
+        for path in [path for path in saved if path.exists()] or [folder]:
+            if "sha256" not in (notes := _notes(estimator := load(path))):
+                raise ValueError(
+                    f"{path} was not written by `opinionlab fit`; use Python's resume."
+                )
+        require_run(estimator)
+        require_untouched(folder)
+        file = file or Path(notes.get("file", "The fitted file"))
+        if not file.is_file() or digest(file) != notes["sha256"]:
+            raise ValueError(f"{file} is missing or has changed; give the fitted file with --file.")
+        table = read(file, entry_of(estimator).family.fits_on, **notes["choices"])
+        run_and_report(estimator, partial(estimator.resume, sweeps), table, folder, is_new=False)
 
 
 def predict(
@@ -84,47 +93,49 @@ def predict(
     level: Annotated[float, Option(help="The probability of the interval.")] = 0.9,
 ) -> None:
     """Print CSV with a prediction for each row of a file."""
-    from opinionlab.estimators.storage import load
-    from opinionlab.report.tables import named_rows, to_csv
+    from opinionlab.estimators.saving.models import MODEL_FILE, load
+    from opinionlab.report.folder import WRITERS
+    from opinionlab.report.tables import to_csv
 
-    estimator = load(folder)
-    rates = hasattr(estimator, "explain")
-    chosen = {"user": user, "item": item} if rates else {"text": text}
-    unused = dict.fromkeys(("text", "score", "user", "item"), "none")
-    usual = {
-        role: name for role, name in _notes(estimator).get("columns", {}).items() if role in chosen
-    }
-    table = read(
-        file, list(chosen), encoding=encoding, sheet=sheet, prefer=usual, **unused | chosen
-    )
-    if rates:
-        results = table[["user", "item"]].join(estimator.explain(table))
-        guessed, reason = (
-            ~(results["known_user"] & results["known_item"]),
-            "an unknown user or item",
-        )
-    else:
-        results = estimator.predict_interval(table["text"], level)
-        guessed, reason = results["known_words"] == 0, "no known word"
-    if guessed.any():
-        say(f"A fallback was used for {reason} in {named_rows(table.index[guessed])}.")
+    estimator = load(folder / MODEL_FILE if (folder / MODEL_FILE).exists() else folder)
+    family, given = entry_of(estimator).family, {"text": text, "user": user, "item": item}
+    roles, fitted = family.predicts_from, _notes(estimator).get("columns", {})
+    choices = {role: given[role] if role in roles else "none" for role in (*given, "score")}
+    usual = {role: fitted[role] for role in roles if role in fitted}
+    table = read(file, roles, encoding=encoding, sheet=sheet, prefer=usual, **choices)
+    results, remarks = WRITERS[family].predictions(estimator, table, level)
+    for remark in remarks:
+        say(remark)
     sys.stdout.buffer.write(to_csv(results.rename_axis("row")).encode())
 
 
-def run_and_report(estimator: Any, run: Callable[..., Any], table: Any, out: Path) -> None:
-    """Run with checkpoints in `out`, then write the report there and print its main parts."""
-    from opinionlab.estimators.storage import MODEL_FILE
+def run_and_report(
+    estimator: Any, run: Callable[..., Any], table: Any, out: Path, is_new: bool
+) -> None:
+    """Run with checkpoints in `out`, then write the results there and print their main parts.
+
+    Until then, an earlier model and its report stay as they are.
+    """
+    from opinionlab.estimators.saving.models import CHECKPOINT_FILE
     from opinionlab.report import folder
 
+    checkpoint, has_begun = out / CHECKPOINT_FILE, not is_new
     try:
-        with progress_bar(f"Fitting {type(estimator).__name__}") as progress:
-            run(checkpoint=out / MODEL_FILE, progress=progress)
+        with progress_bar(f"Fitting {type(estimator).__name__}") as bar:
+
+            def progress(done: int, planned: int) -> None:
+                nonlocal has_begun
+                if not has_begun:  # `resume` must never find another fit's.
+                    checkpoint.unlink(missing_ok=True)
+                has_begun = True
+                bar(done, planned)
+
+            run(checkpoint=checkpoint, progress=progress)
     except KeyboardInterrupt:
-        if hasattr(estimator, "finished_"):
-            folder.remove_report(out)
+        if has_begun and checkpoint.exists():
             say(f"Interrupted. Go on with: opinionlab resume {out}")
         raise
-    for block in folder.write_report(estimator, table, out):
+    for block in folder.write_results(estimator, table, out):
         if block.printed:
             show(block.title, block.content)
     say(f"Wrote {out / folder.PAGE}, with the model and the tables beside it.")

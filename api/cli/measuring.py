@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from opinionlab.cli import options as o
-from opinionlab.cli.console import needs, progress_bar, read, say, show, show_json
+from opinionlab.cli.console import progress_bar, read, say, show, show_json
+from opinionlab.estimators.registry import MAPS, entry
 
 
 def evaluate(
@@ -39,49 +40,49 @@ def evaluate(
 ) -> None:
     """Measure a model over repeated splits, beside its baselines."""
     estimator = o.build(model, paper, settings, lexicon=lexicon)
-    choices = {"text": text, "score": score, "user": user, "item": item}
-    choices |= {"encoding": encoding, "sheet": sheet}
-    if model == "tlcm" and (topics or group or overlap or test or labelled != "0.8"):
+    family = entry(model).family
+    choices = {"text": text, "score": score, "encoding": encoding, "sheet": sheet}
+    if family is not MAPS:  # Columns without a role keep their names, for --group.
+        user, item = user or "none", item or "none"
+    choices |= {"user": user, "item": item}
+    if family is MAPS and (topics or group or overlap or test or labelled != "0.8"):
         raise ValueError("--topics, --labelled, --group, --overlap and --test are not for TLCM.")
-    if model != "tlcm" and len(files) > 1:
+    if family is not MAPS and len(files) > 1:
         raise ValueError("Only TLCM is evaluated on several files at once.")
-    if model != "tlcm":  # Columns without a role keep their names, for --group.
-        choices |= {"user": user or "none", "item": item or "none"}
-    tables = {str(file): read(file, [*needs(model), "score"], **choices) for file in files}
+    tables = {str(file): read(file, [*family.fits_on, "score"], **choices) for file in files}
     with progress_bar("Evaluating") as progress:
-        common = {"n_splits": splits, "seed": seed, "n_jobs": jobs, "progress": progress}
-        if model == "tlcm":
+        common: dict = {"n_splits": splits, "seed": seed, "n_jobs": jobs, "progress": progress}
+        if family is MAPS:
             from opinionlab.validation.evaluation import tlcm
 
-            results = tlcm.evaluate_tlcm(tables, estimator, cnn=cnn, leak=leak, **common)  # type: ignore[arg-type]
+            results = tlcm.evaluate_tlcm(tables, estimator, cnn=cnn, leak=leak, **common)
             summary = tlcm.summarise_tlcm(results)
+            words = results.groupby("category")[
+                ["test_reviews", "perplexity", "unigram_perplexity"]
+            ]
             title = f"Test MSE, and its paired difference from {tlcm.REFERENCE} with a 95% interval"
+            shown = {title: summary, "Perplexity per word of the test reviews": words.mean()}
         else:
             from opinionlab.validation.evaluation import ljst
 
-            table = tables[str(files[0])]
+            table, alone = tables[str(files[0])], {type(estimator).__name__: estimator}
             results = ljst.evaluate_ljst(
                 table,
-                ljst.with_baselines(estimator)
-                if baselines
-                else {type(estimator).__name__: estimator},
+                ljst.with_baselines(estimator) if baselines else alone,
                 labelled=_listed(labelled, float, "--labelled"),
                 n_topics=_listed(topics, int, "--topics") if topics else None,
                 group=f"{group}_original" if f"{group}_original" in table else group,
                 overlap=overlap,
                 test=test and read(test, ["text", "score"], **choices),
-                **common,  # type: ignore[arg-type]
+                **common,
             )
-            summary, title = ljst.summarise_ljst(results), f"Means over {splits} splits"
+            summary = ljst.summarise_ljst(results)
+            shown = {f"Means over {splits} splits": summary}
     if as_json:
         show_json(summary=summary, splits=results)
     else:
-        show(title, summary)
-        if model == "tlcm":
-            words = results.groupby("category")[
-                ["test_reviews", "perplexity", "unigram_perplexity"]
-            ]
-            show("Perplexity per word of the test reviews", words.mean())
+        for title, part in shown.items():
+            show(title, part)
 
 
 def compare(
@@ -108,7 +109,9 @@ def compare(
     ):
         raise ValueError("--plot must name a new .png, .svg or .pdf file in a folder that exists.")
     choices = {"text": text, "score": score, "user": user, "item": item}
-    table = file and read(file, needs(model), encoding=encoding, sheet=sheet, **choices)
+    table = file and read(
+        file, entry(model).family.fits_on, encoding=encoding, sheet=sheet, **choices
+    )
     names = _listed(methods, str.strip, "--methods") if methods else None
     with progress_bar("Comparing") as progress:
         found = validation.compare(

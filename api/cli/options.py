@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from opinionlab.estimators.names import CLASSES, estimator_class
+from opinionlab.estimators.registry import MODELS, entry
 
 
 def _column(role: str) -> Any:
     return Option(metavar="COL", help=f"The {role} column: a name, a number from 1, or 'none'.")
 
 
-Model = Annotated[str, Argument(metavar="MODEL", help=f"One of {', '.join(CLASSES)}.")]
+Model = Annotated[str, Argument(metavar="MODEL", help=f"One of {', '.join(MODELS)}.")]
 File = Annotated[Path, Argument(metavar="FILE", help="A table, or a text a line; may be zipped.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that fit wrote.")]
 Text = Annotated[str | None, _column("text")]
@@ -54,11 +54,8 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
 
 def build(model: str, paper: bool, pairs: list[str] | None, **given: Any) -> Any:
     """The estimator, with the settings that are not None."""
-    kind = estimator_class(model)
+    kind = entry(model).estimator
     settings = {name: value for name, value in given.items() if value is not None}
-    if model == "tlcm":
-        synonyms = {"n_sweeps": "max_iter", "n_chains": "n_starts"}
-        settings = {synonyms.get(name, name): value for name, value in settings.items()}
     if "lexicon" in settings:
         from opinionlab.corpus.reading import read_lexicon
 

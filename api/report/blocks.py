@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from opinionlab.corpus.sources import Reading
+from opinionlab.estimators.registry import entry_of
 from opinionlab.report.tables import named_rows
 
 MAX_QUOTED = 280  # Characters of a review.
@@ -51,7 +52,12 @@ def settings_blocks(model: Any) -> Iterator[Block]:
     """What it takes to repeat the fit."""
     settings = {name: _short(repr(value), 80) for name, value in model.get_params().items()}
     listed = ", ".join(f"{name}={value}" for name, value in settings.items())
-    yield Block("Settings", "", f"{type(model).__name__}({listed}), with the seed {model.seed_}.")
+    steps = entry_of(model).family.steps
+    longer = f", resumed to {steps}={model.run_.length}" * (
+        model.run_.length != getattr(model, steps)
+    )
+    made = f"{type(model).__name__}({listed}){longer}, with the seed {model.seed_}."
+    yield Block("Settings", "", made)
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     yield Block("Settings", "", f"Python {platform.python_version()}, {versions}.")
 

@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from opinionlab.report.blocks import Block, data_blocks, quoted, searched
-from opinionlab.report.tables import cell
+from opinionlab.report.tables import cell, named_rows
 
 
-def map_blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
+def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     """The data, the two maps, the quality and the convergence."""
     yield from data_blocks(table, model.dropped_.assign(row=table.index[model.dropped_["row"]]))
     yield Block("Data", "What each step left", model.preparation_, "preparation")
@@ -34,6 +34,14 @@ def map_blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     if len(model.search_):
         yield Block("Convergence", "What was tried on held-out reviews", model.search_, "search")
     yield Block("", "", model.trace_.to_frame(), "trace")
+
+
+def predictions(model: Any, table: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each of the table's, and what should be said about them."""
+    found = table[["user", "item"]].join(model.explain(table))
+    rows = table.index[~(found["known_user"] & found["known_item"])]
+    remark = f"A fallback was used for an unknown user or item in {named_rows(rows)}."
+    return found, [remark] if len(rows) else []
 
 
 def _quality(model: Any, table: pd.DataFrame) -> str:

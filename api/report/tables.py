@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tabulate import tabulate
 
 MAX_NAMED_ROWS = 8
 
@@ -38,14 +39,8 @@ def cells(table: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bool]]:
 def as_text(table: pd.DataFrame) -> str:
     """Aligned columns."""
     header, rows, numeric = cells(table)
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    pads = [str.rjust if is_number else str.ljust for is_number in numeric]
-    return "\n".join(
-        "  ".join(
-            pad(text, width) for pad, text, width in zip(pads, row, widths, strict=True)
-        ).rstrip()
-        for row in (header, *rows)
-    )
+    sides = ["right" if is_number else "left" for is_number in numeric]
+    return tabulate(rows, header, "plain", disable_numparse=True, colalign=sides * bool(rows))
 
 
 def to_csv(table: pd.DataFrame) -> str:

@@ -6,38 +6,47 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from opinionlab.analysis.diagnostic_plots import plot_trace
 from opinionlab.analysis.topics import joined
+from opinionlab.corpus.matching import describe_unusable
 from opinionlab.report.blocks import Block, data_blocks, quoted, searched
-from opinionlab.report.tables import cell
+from opinionlab.report.tables import named_rows
 
 
-def topic_blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
+def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     """The data, the topics, the quality and the convergence."""
     rows = table.index[model.empty_rows_]
     yield from data_blocks(
         table, pd.DataFrame({"row": rows, "reason": "no word left"}, dtype=object)
     )
-    n_labels, found = (
-        table["score"].count() if "score" in table else 0,
-        model.lexicon_report_["found"],
-    )
+    n_labels, found = model.scale_.n_labels, model.lexicon_report_["found"]
     low, high = model.score_range_
     sizes = (
         f"Texts with a score: {n_labels:,}, on a scale from {low:g} to {high:g}. "
         f"Distinct words: {len(model.vocabulary_):,}, of which the lexicon has {found.sum():,}."
     )
-    yield Block("Data", "", sizes)
+    yield Block("Data", "", f"{sizes} {describe_unusable(model.lexicon_report_)}".strip())
     yield Block("", "", model.lexicon_report_, "lexicon")
     yield from _topics(model, table)
     yield from _quality(model, table)
     chains = model.convergence().removeprefix(f"{model.skill_} ")
     yield Block("Convergence", "Convergence", chains, printed=True)
     if model.samples_:
+        from opinionlab.analysis.diagnostic_plots import plot_trace
+
         diagnostics = model.diagnostics().drop(columns="quantity").rename_axis("quantity")
         yield Block("Convergence", "Diagnostics", diagnostics, "diagnostics", printed=True)
         names = [name for name in ("log_joint", "topic_entropy") if name in diagnostics.index]
         yield Block("Convergence", "Traces of the chains", plot_trace(model.to_arviz(), names))
+
+
+def predictions(model: Any, table: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each of the table's, and what should be said about them."""
+    found, remarks = model.predict_interval(table["text"], level), []
+    if len(rows := table.index[found["known_words"] == 0]):
+        remarks.append(f"A fallback was used for no known word in {named_rows(rows)}.")
+    if model.skill_ and not model.skill_.beats_mean:
+        remarks.append(str(model.skill_))
+    return found, remarks
 
 
 def _topics(model: Any, table: pd.DataFrame) -> Iterator[Block]:
@@ -67,7 +76,5 @@ def _quality(model: Any, table: pd.DataFrame) -> Iterator[Block]:
         text = "There is no figure of quality, since it needs labels and calibration."
     yield Block("Quality", "Quality", text, printed=True)
     if model.can_predict_:
-        predictions = model.predict_interval(table["text"])
-        if "score" in table:
-            predictions.insert(0, "score", table["score"])
-        yield Block("", "", predictions.rename_axis("row"), "predictions")
+        scored = table.filter(["score"]).join(model.predict_interval(table["text"]))
+        yield Block("", "", scored.rename_axis("row"), "predictions")

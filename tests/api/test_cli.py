@@ -13,6 +13,7 @@ import pytest
 
 from opinionlab import LJST, load, read_reviews, validation
 from opinionlab.cli import main
+from opinionlab.report import folder
 from opinionlab.validation.ladder import plan
 from opinionlab.validation.ladder.faults import planted_faults
 
@@ -62,7 +63,6 @@ def test_fit_predict_and_lengthen(run, reviews, tmp_path, model):
 
 
 @pytest.mark.skipif(BROWSER is None, reason="Chromium is not installed")
-@pytest.mark.filterwarnings("ignore:The built-in English lexicon")
 def test_the_page_loads_alone_and_keeps_text_as_text(run, tmp_path):
     pd.DataFrame({"text": [HOSTILE, "good food"], "score": [1, 2]}).to_csv(tmp_path / "a.csv")
     assert run("fit", "ljst", tmp_path / "a.csv", "--out", tmp_path, "--topics", 2)[0] == 0
@@ -159,7 +159,7 @@ def test_a_killed_fit_resumes_to_the_same_result(reviews, tmp_path):
     script += "import opinionlab.cli as c; c.main()"
     arguments = ["fit", "ljst", reviews, "--out", tmp_path, "--sweeps", "3000", "--chains", "2"]
     with subprocess.Popen([sys.executable, "-c", script, *arguments]) as process:
-        while not (tmp_path / "model.opinionlab").exists() and process.poll() is None:
+        while not (tmp_path / "checkpoint.opinionlab").exists() and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGKILL)
     model, table = load(tmp_path), read_reviews(reviews)
@@ -176,3 +176,61 @@ def test_the_users_own_files_are_never_lost(run, reviews, tmp_path):
     assert run(*fit)[0] == 0
     assert "trace.csv is not as fit wrote it" in run("resume", tmp_path, "--sweeps", 6)[2]
     assert (tmp_path / "trace.csv").exists()
+
+
+def test_two_fits_never_share_a_folder(run, reviews, tmp_path):
+    out = tmp_path / "out"
+    with folder.claimed(out):
+        for command in (("fit", "ljst", reviews, "--overwrite", "--out"), ("resume",)):
+            assert "Another fit is writing" in run(*command, out)[2]
+    assert not out.exists()
+
+
+@pytest.mark.parametrize("dies_in", ["settings_blocks", "replacing", None])
+def test_a_broken_overwrite_never_leaves_one_fits_model_beside_anothers_report(
+    run, reviews, tmp_path, monkeypatch, dies_in
+):
+    def die(*_):
+        raise SystemExit(137)
+
+    fit = ("fit", "ljst", reviews, "--out", tmp_path, "--sweeps", 4, "--overwrite", "--topics")
+    run(*fit, 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, dies_in or "write_results", die)
+        assert run(*fit, 2)[0] == 137
+    n_topics, tables = load(tmp_path).n_topics, list(tmp_path.glob("topics.csv"))
+    assert [len(pd.read_csv(table)) for table in tables] == [3] * (n_topics == 3)
+    assert run("resume", tmp_path)[0] == 0
+    assert load(tmp_path).n_topics == len(pd.read_csv(tmp_path / "topics.csv")) == 2
+
+
+def test_the_model_in_a_folder_can_be_shared(run, reviews, tmp_path):
+    run("fit", "ljst", reviews, "--out", tmp_path, "--sweeps", 4)
+    shared = load(tmp_path / "model.opinionlab")
+    assert (shared.run_, "reviews.csv" in str(shared.notes)) == (None, False)
+    assert run("resume", tmp_path, "--sweeps", 6)[0] == 0
+    assert "resumed to n_sweeps=6" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    (tmp_path / "checkpoint.opinionlab").unlink()
+    assert run("predict", tmp_path, reviews)[0] == 0
+    assert "training data" in run("resume", tmp_path)[2]
+
+
+def test_shuffled_labels_get_no_claim_of_skill_anywhere(run, hotels, tmp_path):
+    shuffled = np.random.default_rng(0).permutation(hotels["score"])
+    said = {}
+    for name, scores in {"real": hotels["score"], "shuffled": shuffled}.items():
+        hotels.assign(score=scores).to_csv(file := tmp_path / f"{name}.csv", index=False)
+        said[name] = "".join(run("fit", "ljst", file, "--out", tmp_path / name)[1:])
+        said[name] += (tmp_path / name / "report.html").read_text(encoding="utf-8")
+        assert ("the mean" in run("predict", tmp_path / name, file)[2]) is (name == "shuffled")
+    for claim in ("better than the mean", "<th>very positive</th>"):
+        assert claim in said["real"]
+        assert claim not in said["shuffled"]
+    assert "relied on" not in said["shuffled"]
+
+
+def test_our_warnings_are_said_once_as_sentences(run, tmp_path):
+    texts = [f"die Lieferung war schnell und das Kabel ist {n} Meter lang w{n}x" for n in range(40)]
+    pd.DataFrame({"text": texts, "score": np.arange(40) % 5}).to_csv(tmp_path / "de.csv")
+    stderr = run("evaluate", "ljst", tmp_path / "de.csv", "--splits", 2, "--set", "n_sweeps=4")[2]
+    assert stderr.count("\nThe built-in English lexicon was left out") == 1

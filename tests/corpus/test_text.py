@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opinionlab.corpus.biterms import biterms, count_biterms
+from opinionlab.corpus.documents import Documents, starts_of
 from opinionlab.corpus.texts import are_token_lists
 from opinionlab.corpus.tokens import STOP_WORDS, from_counts, tokenize
-from opinionlab.corpus.vocabulary import Documents, starts_of
 
 
 def words(text):

@@ -7,7 +7,6 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from opinionlab import LJST, load, read_reviews
 from opinionlab.cli import main
-from opinionlab.estimators.ljst_text import Reader
 
 TEXTS = ["excellent sturdy cable", "not excellent", "awful cable, not sturdy", "fine plug"] * 5
 SCORES = [5, 2, 1, 4] * 5
@@ -27,11 +26,6 @@ def test_a_stop_list_with_not_keeps_negation_also_when_saved(tmp_path):
     model = load(tmp_path)
     assert "not" not in model.vocabulary_
     assert model.predict(["excellent"]) > model.predict(["not excellent"]) + 1
-
-
-def test_a_reader_saved_by_version_0_1_reads_as_it_did_in_its_fit():
-    saved = {"stop_words": {"not"}, "negation": True, "columns": None, "pairs": False, "window": 1}
-    assert Reader(**saved).tokens(["not good"]).lists() == [["good"]]
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
 
 from opinionlab import JST, LJST, TSM, BiLJST, ReverseJST, read_reviews
-from opinionlab.analysis import diagnostic_plots
-from opinionlab.estimators import ljst_scorer
+from opinionlab.estimators.topics import new_texts
+from opinionlab.inference.ljst import map_em
 from opinionlab.models.examples import hotel_reviews
 from opinionlab.validation.comparison.recovery import recovery
 
@@ -24,9 +20,16 @@ def quick(kind=LJST, **settings):
 
 def test_the_planted_words_and_scores_are_recovered(ljst, hotels):
     assert recovery(ljst, hotel_reviews(600, seed=1))["recovery_error"] < 0.25
-    new, bounds = hotels[400:], ljst.predict_interval(hotels[400:])
-    assert ljst.score(new) > 0.8
-    assert new["score"].between(bounds["lower"], bounds["upper"]).mean() > 0.8
+    assert ljst.score(hotels[400:]) > 0.8
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_intervals_cover_as_often_as_they_say(level):
+    table = hotel_reviews(8000, seed=2).table
+    model, new = LJST(5, 3, n_chains=2, n_sweeps=60).fit(table[:4000]), table[4000:]
+    bounds = model.predict_interval(new, level)
+    covered = new["score"].between(bounds["lower"], bounds["upper"]).mean()
+    assert covered == pytest.approx(level, abs=3.5 * np.sqrt(2 * level * (1 - level) / 4000))
 
 
 def test_held_out_scores_do_not_see_their_own_label_nor_their_copies():
@@ -43,7 +46,7 @@ def test_a_prediction_depends_on_its_own_row_alone(ljst, hotels, rows):
 
 def test_batches_leave_no_trace(ljst, hotels, monkeypatch):
     whole = ljst.topic_sentiment(hotels)
-    monkeypatch.setattr(ljst_scorer, "BATCH_NUMBERS", 500)
+    monkeypatch.setattr(new_texts, "BATCH_NUMBERS", 500)
     pd.testing.assert_frame_equal(ljst.topic_sentiment(hotels), whole, check_exact=True)
 
 
@@ -143,17 +146,6 @@ def test_use_before_fitting(use):
         use(LJST())
 
 
-@pytest.mark.filterwarnings("ignore:The built-in English lexicon")
-def test_pipelines_and_searches(hotels):
-    pipeline = make_pipeline(CountVectorizer(), quick())
-    search = GridSearchCV(pipeline, {"ljst__n_sentiments": [1, 3]}, cv=2, error_score="raise")
-    assert search.fit(hotels["text"], hotels["score"]).best_params_ == {"ljst__n_sentiments": 3}
-    assert (
-        clone(BiLJST(window=4, n_chains=7)).get_params().items()
-        >= {"window": 4, "n_chains": 7}.items()
-    )
-
-
 def test_priors_are_learned_in_warm_up_and_then_frozen(hotels):
     model = quick(n_sweeps=60).fit(hotels)
     learned = model.problem_.topic_prior
@@ -193,18 +185,39 @@ def test_arviz_data_has_names_and_keeps_warm_up_apart(ljst):
     assert data.posterior["cell_share"].dims == ("chain", "draw", "topic", "sentiment")
     assert data.posterior.sizes["draw"] == data.warmup_posterior.sizes["draw"] == 60
     assert "cell_share" not in ljst.to_arviz().posterior
-    for plot in (
-        diagnostic_plots.plot_trace,
-        diagnostic_plots.plot_rank,
-        diagnostic_plots.plot_ess,
-    ):
-        assert len(plot(data, ["log_joint", "sentiment_share"]).axes) == 4
 
 
-def test_the_built_in_lexicon_follows_a_scale_that_runs_backwards(hotels):
+@pytest.mark.parametrize("kind", [LJST, JST, ReverseJST, TSM])
+def test_a_scale_that_runs_backwards_gives_the_mirror_image(kind, hotels):
     texts, scores = hotels["text"][:80], hotels["score"][:80]
-    plain, backwards = (quick().fit(texts, y) for y in (scores, 6 - scores))
-    assert plain.predict(["marvellous"]) > 3 > backwards.predict(["marvellous"])
+    plain, grades = (quick(kind).fit(texts, y) for y in (scores, 6 - scores))
+    assert plain.predict(["marvellous"]) > 3 > grades.predict(["marvellous"])
+    pd.testing.assert_frame_equal(plain.top_words(), grades.top_words())
+    np.testing.assert_allclose(plain.topics()["score"], 6 - grades.topics()["score"])
+    upper, lower = plain.predict_interval(texts)["upper"], grades.predict_interval(texts)["lower"]
+    np.testing.assert_allclose(upper, 6 - lower)
+
+
+@pytest.mark.parametrize("kind", [JST, ReverseJST, TSM])
+def test_no_label_reaches_the_chains_of_a_baseline(kind, hotels):
+    texts, scores = hotels["text"][:200], hotels["score"][:200]
+    first, *others = (quick(kind).fit(texts, y).word_probs_ for y in (None, scores, 6 - scores))
+    for other in others:
+        np.testing.assert_array_equal(first, other)
+
+
+@pytest.mark.parametrize("method", ["cvb0", "map-em"])
+def test_an_optimisers_result_is_its_own_estimate(method, hotels):
+    model = quick(method=method, n_chains=1, learn_priors=False).fit(hotels[:100])
+    problem, state = model.problem_, model.run_.chains[0].state
+    if method == "map-em":
+        expected = map_em.step(problem, state)["word_probs"]
+    else:
+        counts = np.eye(problem.n_words)[problem.words[:, 0]].T @ state["responsibilities"]
+        expected = counts.T.reshape(3, 3, -1) + problem.word_prior
+    np.testing.assert_allclose(model.word_probs_, expected / expected.sum(axis=2, keepdims=True))
+    other = quick(method=method, n_chains=1, learn_priors=False, thin=3).fit(hotels[:100])
+    np.testing.assert_allclose(model.chain_scores_, other.chain_scores_)
 
 
 def test_a_score_column_that_was_declined_stays_unused(hotels):

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import cross_val_score
 
-from opinionlab import TLCM, load
+from opinionlab import LJST, TLCM, load
 from opinionlab.models.examples import gear_reviews
+from opinionlab.models.shared import channel
 from opinionlab.validation.comparison.recovery import recovery
 
 
@@ -30,8 +30,16 @@ def test_converged_never_means_that_the_iterations_ran_out(gear):
 
 
 def test_eq24_is_per_review_and_perplexity_per_word(tlcm, gear):
-    n_words = gear["text"].str.split().map(len).sum()
-    assert tlcm.nll(gear) * len(gear) == pytest.approx(np.log(tlcm.perplexity(gear)) * n_words)
+    new, total = gear[750:770], 0.0
+    users = tlcm.classes("user") @ np.asarray(channel(tlcm.user_grid, tlcm.sigma_[0]))
+    items = tlcm.classes("item") @ np.asarray(channel(tlcm.item_grid, tlcm.sigma_[1]))
+    for row in new.itertuples():
+        probs = np.einsum("k,l,klw", users.loc[row.user], items.loc[row.item], tlcm.params_[2])
+        total -= np.log(pd.Series(probs, tlcm.vocabulary_)[row.text.split()]).sum()
+    assert tlcm.nll(new) == pytest.approx(total / len(new))
+    assert tlcm.perplexity(new) == pytest.approx(
+        np.exp(total / new["text"].str.split().str.len().sum())
+    )
 
 
 def test_a_prediction_is_the_sum_of_its_parts_and_strangers_are_flagged(tlcm):
@@ -52,7 +60,7 @@ def test_each_head_beats_the_mean_row_by_row_and_after_loading(tlcm, gear, head,
 
 def test_the_cnn_without_torch_says_what_to_install(gear, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "opinionlab.analysis.rating_cnn", raising=False)
+    monkeypatch.delitem(sys.modules, "opinionlab.estimators.maps.cnn", raising=False)
     with pytest.raises(ImportError, match="pip install torch"):
         small(head="cnn").fit(gear)
 
@@ -73,8 +81,12 @@ def test_a_long_review_by_a_new_user_lands_on_the_class_of_its_words(tlcm):
 
 
 def test_maps(tlcm):
-    given = sum(tlcm.class_words("item", given=k) for k in range(4)) / 4
-    pd.testing.assert_frame_equal(tlcm.class_words("item"), given)
+    planted = gear_reviews(900, 60, 36, seed=1)
+    truth = pd.DataFrame(planted.planted["word_probs"].mean(axis=0), columns=planted.vocabulary)
+    found = tlcm.class_words("item").reindex(columns=truth.columns, fill_value=0).to_numpy()
+    gaps = np.abs(found[:, None] - truth.to_numpy()).sum(axis=2) / 2
+    assert sorted(gaps.argmin(axis=1)) == list(range(6))
+    assert gaps.min(axis=1).max() < 0.25
     member = tlcm.members("item", 5).index[0]
     assert tlcm.class_image("item", member).stack().idxmax() == (1, 2)
     assert tlcm.map_quality()["occupied"].tolist() == [4, 6]
@@ -102,6 +114,31 @@ def test_fewer_users_than_classes(rows):
     assert len(model.word_map()) == 16
 
 
+def test_a_mistyped_or_missed_rating_is_refused(gear):
+    table = gear.assign(score=gear["score"].round().where(gear.index != 7, 999))
+    with pytest.raises(ValueError, match="999 in row 7"):
+        small().fit(table)
+    assert small(max_iter=2, score_range=(1, 999)).fit(table).finished_
+    with pytest.raises(ValueError, match="could be 'Sterne'"):
+        small().fit(gear.rename(columns={"score": "Sterne"}))
+
+
+def test_stop_words_mean_the_same_in_both_families():
+    table = pd.DataFrame({"user": ["a"], "item": ["x"], "text": ["the loud guitar"], "score": 1})
+    settings = [
+        (None, {"the", "loud"}),
+        ("english", {"loud"}),
+        ("auto", {"loud"}),
+        (["loud"], {"the"}),
+    ]
+    for stop_words, kept in settings:
+        for model in (
+            TLCM(stop_words=stop_words),
+            LJST(n_sweeps=2, stop_words=stop_words, lexicon=None),
+        ):
+            assert set(model.fit(table).vocabulary_) == {"guitar", *kept}
+
+
 def test_refusals(gear):
     with pytest.raises(NotFittedError):
         TLCM().predict(gear)
@@ -119,8 +156,3 @@ def test_gibbs_chains_give_diagnostics_and_align(gear):
     assert model.to_arviz().posterior["log_likelihood"].shape == (2, 20)
     assert model.diagnostics()["ess_bulk"].gt(0).all()
     assert model.alignment().distance.min() == 0
-
-
-def test_cross_validation(gear):
-    scores = cross_val_score(small(sigma=0.5), gear.drop(columns="score"), gear["score"], cv=2)
-    assert scores.min() > 0.1

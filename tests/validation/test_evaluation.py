@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
 from opinionlab import LJST, TLCM, read_reviews
 from opinionlab.validation import (
@@ -37,7 +39,22 @@ def test_only_training_texts_reach_tlcm_and_copies_stay_together(gear, monkeypat
     ]
     assert not set(fitted[0]["text"]) & set(tested[0]["text"])
     assert summary.loc["TLCM with offsets", "mse"] < summary.loc["training mean", "mse"]
-    assert summary.loc["offsets alone", "difference"] == 0
+
+
+def test_the_summary_is_a_paired_t_interval():
+    errors = {"offsets alone": [1.0, 2.0, 4.0], "ours": [0.9, 2.1, 3.6]}
+    rows = [("a", n, name, mse) for name, each in errors.items() for n, mse in enumerate(each)]
+    summary = summarise_tlcm(pd.DataFrame(rows, columns=["category", "split", "model", "mse"]))
+    expected = stats.ttest_rel(errors["ours"], errors["offsets alone"]).confidence_interval()
+    assert summary.loc[("a", "ours"), ["lower", "upper"]].tolist() == pytest.approx(expected)
+
+
+def test_a_mistyped_score_is_refused_wherever_a_split_would_put_it(gear):
+    table = gear.assign(score=gear["score"].round())
+    wrong = table.assign(score=table["score"].where(table.index != 7, 999))
+    for evaluate in (lambda: evaluate_ljst(table, test=wrong), lambda: evaluate_tlcm(wrong)):
+        with pytest.raises(ValueError, match="999 in row 7"):
+            evaluate()
 
 
 @pytest.mark.parametrize("share", [0.8, 0.1])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opinionlab.estimators.names import CLASSES
+from opinionlab.estimators.registry import MODELS
 from opinionlab.validation import errata_table
 from opinionlab.validation.errata.verdicts import eq25_counterexample
 from opinionlab.validation.ladder.faults import fault_table, planted_faults
@@ -12,7 +12,7 @@ from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
 SLOW = {("bi-ljst", "Gibbs, dense"), ("bi-ljst", "blocked Gibbs")}
 PLANNED = {
     f"{model}: {rung.code}: {rung.name}": rung
-    for model in CLASSES
+    for model in MODELS
     for rung in rungs(model)
     if rung.quick or not rung.by_chance or (model, rung.code) in SLOW
 }

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from opinionlab.corpus.columns import standardise
+from opinionlab.corpus.scale import score_scale
 from opinionlab.corpus.splits import related_rows, split_rows
-from opinionlab.estimators import methods as named
-from opinionlab.estimators.base import require_positive
-from opinionlab.estimators.names import PAPERS_MODELS, estimator_class
+from opinionlab.estimators.methods import map_method, topic_method
+from opinionlab.estimators.registry import MAPS, TOPICS, Entry, entry
+from opinionlab.estimators.settings import require_positive
 from opinionlab.validation.comparison.race import race
 
 if TYPE_CHECKING:
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
 
 N_SIMULATED = 250
 # Every method gets the same model: fixed priors, a random start, two chains and one thread.
-_TOPIC_SETTINGS = {"n_chains": 2, "learn_priors": False, "init": "random", "thin": 1}
-_TLCM_SETTINGS = {"n_starts": 2, "sigma": (2.0, 0.5), "early_stopping": False, "tol": 0}
+_SETTINGS: dict = {
+    TOPICS: {"n_chains": 2, "learn_priors": False, "init": "random", "thin": 1},
+    MAPS: {"n_starts": 2, "sigma": (2.0, 0.5), "early_stopping": False, "tol": 0},
+}
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,8 @@ def compare(
         progress: called with the methods done and planned.
         settings: for the estimator.
     """
-    kind, budget, extra = estimator_class(model), require_positive(budget, "budget"), None
-    chosen = _chosen(model, methods)
-    fixed: dict[str, Any] = dict(_TLCM_SETTINGS if model == "tlcm" else _TOPIC_SETTINGS)
-    exact = {}
+    about, budget, extra = entry(model), require_positive(budget, "budget"), None
+    chosen, fixed, exact = _chosen(about, methods), _SETTINGS[about.family], {}
     if table is None:
         from opinionlab.validation.comparison.recovery import example_for, recovery
         from opinionlab.validation.comparison.tiny import distance_from_exact
@@ -82,10 +83,11 @@ def compare(
         planted = all(settings.get(name, size) == size for name, size in sizes.items())
         extra = partial(recovery, example=example) if planted else None
         exact = {name: distance_from_exact(model, method, seed) for name, method in chosen.items()}
-    table = standardise(table, need=["text", "user", "item"] if model == "tlcm" else ["text"])
+    table = standardise(table, need=about.family.fits_on)
     table = table.filter(["text", "score", "user", "item"])
+    score_scale(table.get("score", []), settings.get("score_range"), table.index)
     train, test = (table.iloc[rows] for rows in split_rows(related_rows(table["text"]), seed=seed))
-    base = kind(n_jobs=1, random_state=seed).set_params(**fixed | settings)
+    base = about.estimator(n_jobs=1, random_state=seed).set_params(**fixed | settings)
 
     curves, summary = [], dict[str, dict[str, Any]]()
     for name, method in chosen.items():
@@ -96,20 +98,18 @@ def compare(
             progress(len(summary), len(chosen))
     if not curves and not any("budget" in row["status"] for row in summary.values()):
         raise ValueError(next(iter(summary.values()))["status"])
-    unit = "biterm" if model == "bi-ljst" else "word"
-    return Comparison(_by_method(summary), pd.DataFrame(curves), _by_method(exact), unit)
+    return Comparison(_by_method(summary), pd.DataFrame(curves), _by_method(exact), about.unit)
 
 
-def _chosen(model: str, methods: Sequence[str] | Mapping[str, Any] | None) -> dict[str, Any]:
+def _chosen(model: Entry, methods: Sequence[str] | Mapping[str, Any] | None) -> dict[str, Any]:
     if methods is None:
-        has_twin = model in PAPERS_MODELS and find_spec("pyro") is not None
-        names = named.TLCM_METHODS if model == "tlcm" else named.LJST_METHODS
-        methods = [name for name in names if name != "pyro-svi" or has_twin]
+        has_twin = not model.is_baseline and find_spec("pyro") is not None
+        methods = [name for name in model.family.methods if name != "pyro-svi" or has_twin]
     chosen = dict(methods) if isinstance(methods, Mapping) else {name: name for name in methods}
     if not chosen:
         raise ValueError("Give at least one method.")
     for method in chosen.values():
-        named.tlcm_method(method, 0) if model == "tlcm" else named.ljst_method(method, 0, "random")
+        map_method(method, 0) if model.family is MAPS else topic_method(method, 0, 0)
     return chosen
 
 

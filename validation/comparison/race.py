@@ -11,6 +11,7 @@ import psutil
 from joblib.externals.loky.backend import get_context
 
 from opinionlab.analysis.measures import errors
+from opinionlab.estimators.registry import entry_of
 
 LENGTHS = (8, 32, 128, 512)
 COMPILE_ALLOWANCE = 90.0  # Seconds, on top of the budget.
@@ -75,7 +76,7 @@ def _fits(
         ):
             yield "end", _out_of_time(budget)
             return
-        model.set_params(**{"max_iter" if hasattr(model, "max_iter") else "n_sweeps": length})
+        model.set_params(**{entry_of(model).family.steps: length})
         yield "limit", budget + COMPILE_ALLOWANCE
         if not times:
             cold = _seconds(model, train)

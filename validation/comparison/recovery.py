@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from opinionlab.analysis.alignment import align_topics
+from opinionlab.estimators.registry import MAPS, entry, entry_of
 from opinionlab.inference.tlcm.problem import Floats, Params, Problem
 from opinionlab.models.examples import Example, gear_reviews, hotel_reviews
 
 
 def example_for(model: str, n_reviews: int, seed: int = 0) -> tuple[Example, dict[str, Any]]:
     """A simulated corpus, and the settings that give an estimator the planted sizes."""
-    if model != "tlcm":
+    if entry(model).family is not MAPS:
         sizes = {"n_topics": 5, "n_sentiments": 3, "topic_prior": 0.2, "word_prior": 0.05}
         return hotel_reviews(n_reviews, seed=seed), sizes | {"stop_words": None, "negation": False}
     example = gear_reviews(n_reviews, n_reviews // 15, n_reviews // 25, seed=seed)
@@ -31,7 +32,7 @@ def recovery(fitted: Any, example: Example) -> dict[str, float]:
     planted = example.planted["word_probs"][..., columns]
     planted = planted / planted.sum(axis=-1, keepdims=True)
     frequencies = np.bincount(example.words)[columns]
-    if hasattr(fitted, "params_"):
+    if entry_of(fitted).family is MAPS:
         users = pd.Index(example.names["user"]).get_indexer(fitted.users_)
         items = pd.Index(example.names["item"]).get_indexer(fitted.items_)
         truth = Params(

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from opinionlab.estimators.methods import ljst_method, tlcm_method
+from opinionlab.estimators.methods import map_method, topic_method
+from opinionlab.estimators.registry import MAPS, entry
 from opinionlab.inference.ljst.problem import Floats, Ints
 from opinionlab.inference.tlcm.problem import Params
 from opinionlab.validation.comparison.recovery import pair_word_probs
@@ -27,8 +28,9 @@ def distance_from_exact(model: str, choice: Any, seed: int) -> dict[str, Any]:
     posterior means of P(w | u, p), since its parameters themselves are not identifiable.
     """
     problem, rng = mild(model), np.random.default_rng(seed)
-    method, exact, start, read = (_tlcm if model == "tlcm" else _topics)(problem, choice)
-    n_draws, draws = N_DRAWS[getattr(method, "samples", True)], []
+    subject = _tlcm if entry(model).family is MAPS else _topics
+    method, exact, start, read = subject(problem, choice)
+    n_draws, draws = N_DRAWS[method.samples], []
     for chain in rng.spawn(N_CHAINS):
         state = start(chain)
         for step in range(N_WARMUP + n_draws):
@@ -45,7 +47,10 @@ def distance_from_exact(model: str, choice: Any, seed: int) -> dict[str, Any]:
 
 
 def _topics(problem: Any, choice: Any) -> tuple[Any, Floats, Callable, Callable]:
-    method, posterior = ljst_method(choice, N_WARMUP, "topics"), exact_posterior(joint_of(problem))
+    method, posterior = (
+        topic_method(choice, N_WARMUP, N_WARMUP // 2),
+        exact_posterior(joint_of(problem)),
+    )
     first, second = np.transpose(list(combinations(range(len(problem.words)), 2)))
 
     def pairs(cells: Ints) -> Floats:
@@ -63,7 +68,7 @@ def _topics(problem: Any, choice: Any) -> tuple[Any, Floats, Callable, Callable]
 
 
 def _tlcm(problem: Any, choice: Any) -> tuple[Any, Floats, Callable, Callable]:
-    method, joint = tlcm_method(choice, N_WARMUP), joint_of(problem)
+    method, joint = map_method(choice, N_WARMUP), joint_of(problem)
     declaration, posterior = joint.declaration, exact_posterior(joint)
 
     def predictive(flat: Floats) -> Floats:

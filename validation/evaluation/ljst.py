@@ -14,10 +14,11 @@ from sklearn.model_selection import GridSearchCV
 
 from opinionlab.analysis import measures
 from opinionlab.corpus.columns import standardise
+from opinionlab.corpus.scale import score_scale
 from opinionlab.corpus.splits import related_rows, split_rows
-from opinionlab.estimators.base import require_whole
-from opinionlab.estimators.baselines import JST, TSM, ReverseJST
-from opinionlab.estimators.ljst import LJST
+from opinionlab.estimators.registry import MODELS, entry_of
+from opinionlab.estimators.settings import require_whole
+from opinionlab.estimators.topics.kinds import LJST
 from opinionlab.validation.evaluation.aspects import aspect_f1
 
 TRAINING_SHARE = 0.8
@@ -59,12 +60,15 @@ def evaluate_ljst(
         progress: called with the fits done and planned.
     """
     original, table = table, standardise(table, need=["text", "score"], user=False, item=False)
+    test = None if test is None else standardise(test, need=["text", "score"])
     if not all(0 < share <= TRAINING_SHARE for share in labelled):
         raise ValueError(f"A labelled share must lie above 0 and at most at {TRAINING_SHARE}.")
     if group is not None and group not in original:
         raise ValueError(f"There is no column {group!r} among {', '.join(map(str, original))}.")
     n_topics = [require_whole(size, "n_topics") for size in n_topics or []]
     models = with_baselines(LJST()) if models is None else models
+    for model, part in product(models.values(), [table] if test is None else [table, test]):
+        score_scale(part["score"], model.score_range, part.index)
     related = related_rows(table["text"], original[group] if group else None, overlap=overlap)
     tasks = []
     for split, share in product(range(require_whole(n_splits, "n_splits")), labelled):
@@ -72,7 +76,7 @@ def evaluate_ljst(
             rows = split_rows(related, (TRAINING_SHARE, 1 - TRAINING_SHARE), (seed, split))
             train, held_out = (table.iloc[part] for part in rows)
         else:
-            train, held_out = table, standardise(test, need=["text", "score"])
+            train, held_out = table, test
         parts = _hide_labels(train, share, (seed, split)), held_out.dropna(subset="score")
         if parts[0]["score"].count() < MIN_LABELS or parts[1].empty:
             raise ValueError(f"Each split needs {MIN_LABELS} labels to train on and one to test.")
@@ -96,8 +100,9 @@ def evaluate_ljst(
 
 def with_baselines(model: Any) -> dict[str, Any]:
     """`model`, and the three baselines with the same settings, lexicon and calibration."""
-    settings = {name: value for name, value in model.get_params().items() if name != "window"}
-    others = {kind.__name__: kind(**settings) for kind in (JST, ReverseJST, TSM)}
+    others = {e.class_name: e.estimator() for e in MODELS.values() if e.is_baseline}
+    for other in others.values():
+        other.set_params(**{name: getattr(model, name) for name in other.get_params()})
     first = {type(model).__name__: model}
     return first | others | first
 
@@ -141,9 +146,7 @@ def _topic_model(key: dict, model: Any, train: pd.DataFrame, test: pd.DataFrame)
         bounds = model.fit(train["text"], train["score"]).predict_interval(texts)
         row |= measures.errors(scores, bounds["prediction"])
         row["coverage"] = np.mean((bounds["lower"] <= scores) & (scores <= bounds["upper"]))
-        row["biterm_perplexity" if hasattr(model, "window") else "perplexity"] = model.perplexity(
-            texts
-        )
+        row[f"{entry_of(model).unit}_perplexity".removeprefix("word_")] = model.perplexity(texts)
     else:
         model.fit([*train["text"], *texts], [*train["score"], *[np.nan] * len(test)])
         row |= measures.errors(scores, model.chain_scores_[len(train) :])

@@ -11,11 +11,14 @@ from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.base import clone
 
-from opinionlab.analysis import ratings
 from opinionlab.corpus.columns import standardise
+from opinionlab.corpus.pipeline import duplicate_texts
+from opinionlab.corpus.scale import score_scale
 from opinionlab.corpus.splits import all_but_one, related_rows, split_rows
-from opinionlab.estimators.base import require_whole
-from opinionlab.estimators.tlcm import TLCM
+from opinionlab.estimators.maps.heads import own_copies, terms_head
+from opinionlab.estimators.maps.model import TLCM
+from opinionlab.estimators.maps.ratings import Ratings, fit_offsets
+from opinionlab.estimators.settings import require_whole
 
 SHARES = (0.8, 0.1, 0.1)
 REFERENCE = "offsets alone"
@@ -50,11 +53,14 @@ def evaluate_tlcm(
     """
     named = {"reviews": tables} if isinstance(tables, pd.DataFrame) else tables
     named = {n: standardise(t, need=["text", "score", "user", "item"]) for n, t in named.items()}
+    model = model or TLCM()
+    for table in named.values():
+        score_scale(table["score"], model.score_range, table.index)
     related = {name: related_rows(table["text"]) for name, table in named.items()}
     keys = list(product(named, range(require_whole(n_splits, "n_splits"))))
     tasks = (
         delayed(_one_split)(
-            clone(model or TLCM()).set_params(random_state=1000 * seed + split, n_jobs=1),
+            clone(model).set_params(random_state=1000 * seed + split, n_jobs=1),
             [named[name].iloc[rows] for rows in split_rows(related[name], SHARES, (seed, split))],
             cnn and find_spec("torch") is not None,
             leak,
@@ -130,13 +136,10 @@ def _baselines(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Iterator[t
     scores = train["score"].to_numpy()
     yield "training mean", np.full(len(test), scores.mean())
     (users, user_ids), (items, item_ids) = pd.factorize(train["user"]), pd.factorize(train["item"])
-    copies = pd.factorize(related_rows(train["text"]) * len(user_ids) + users)[0]
-    sizes = len(user_ids), len(item_ids)
-    head = ratings.fit_offsets(ratings.Ratings(users, items, scores), sizes, copies)[0]
-    terms = ratings.parts(
-        head, user_ids.get_indexer(test["user"]), item_ids.get_indexer(test["item"])
-    )
-    yield REFERENCE, terms.sum(axis=1).to_numpy().clip(scores.min(), scores.max())
+    known, copies = Ratings(users, items, scores), own_copies(users, duplicate_texts(train["text"]))
+    head = terms_head(known, *fit_offsets(known, (len(user_ids), len(item_ids)), copies)[:2])
+    terms = head.explain(user_ids.get_indexer(test["user"]), item_ids.get_indexer(test["item"]))
+    yield REFERENCE, terms["prediction"].to_numpy()
     if find_spec("surprise") is None:
         return
     import surprise

@@ -75,7 +75,7 @@ def check_minka(problem: Problem, rng: np.random.Generator) -> Result:
 def check_fold_in(problem: Problem, rate: float, rng: np.random.Generator) -> Result:
     """At fixed φ, fold-in's shares and the particle filter's evidence match enumeration."""
     shape = problem.n_topics, problem.n_sentiments
-    tables = {"word_probs": rng.dirichlet(np.ones(problem.n_words), shape)}
+    tables: dict = {"word_probs": rng.dirichlet(np.ones(problem.n_words), shape)}
     if problem.structure == "tsm":
         tables["sentiment_shares"] = rng.dirichlet(np.ones(shape[1]), shape[0])
     posterior = exact_posterior(with_tables_fixed(program_of(problem), **tables))

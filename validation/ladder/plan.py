@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from opinionlab.estimators.names import PAPERS_MODELS, require_model
+from opinionlab.estimators.registry import MAPS, PAPERS_MODELS, entry
 from opinionlab.inference.ljst import blocked, gibbs_dense
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.tlcm import accelerated_em
 from opinionlab.validation.ladder import exact, optimisers, parts, statistical
-from opinionlab.validation.ladder.corpora import LABELLED, mild, sharp, without_priors
+from opinionlab.validation.ladder.corpora import mild, sharp, without_priors
 from opinionlab.validation.ladder.subjects import TlcmEm, TlcmSampler, TopicSampler
 from opinionlab.validation.oracles.result import FALSE_ALARM_RATE, Result
 
@@ -67,8 +67,7 @@ def validate(
 
 def rungs(model: str) -> list[Rung]:
     """All the checks of one model."""
-    require_model(model)
-    found = list(_tlcm_rungs() if model == "tlcm" else _topic_rungs(model))
+    found = list(_tlcm_rungs() if entry(model).family is MAPS else _topic_rungs(model))
     if model in PAPERS_MODELS and find_spec("pyro"):
         from opinionlab.validation.ladder.twins import check_twin
 
@@ -80,7 +79,7 @@ def sampler_rungs(code: str, on_mild: Any, on_sharp: Any) -> Iterator[Rung]:
     """The ladder of a collapsed sampler, given on the two corpora."""
     yield Rung(code, "conditional", exact.check_weights, on_mild)
     yield Rung(code, "conditional, β = 0.01", exact.check_weights, on_sharp)
-    if hasattr(on_mild, "draw"):
+    if isinstance(on_mild, TopicSampler):
         yield Rung(code, "draw", exact.check_draw, on_mild)
     yield Rung(code, "transition matrix", exact.check_transition, on_mild, quick=False)
     yield from _chain_rungs(code, on_mild, quick=True)
@@ -114,7 +113,7 @@ def _topic_rungs(model: str) -> Iterator[Rung]:
     for gibbs in (sparse, dense) if gibbs_dense.takes(mild(model)) else (sparse,):
         samplers = (TopicSampler(problem, gibbs) for problem in (mild(model), sharp(model)))
         yield from sampler_rungs(f"Gibbs, {gibbs.kernel}", *samplers)
-    if model in LABELLED:
+    if model in PAPERS_MODELS:
         yield from _chain_rungs("blocked Gibbs", TopicSampler(mild(model), blocked), quick=False)
     yield Rung("MAP-EM", "M-step", parts.check_map_em, sharp(model))
     yield Rung("CVB0", "conditional", parts.check_cvb0, sharp(model))

@@ -8,6 +8,7 @@ import numpy as np
 from opinionlab.inference.ljst import joint
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.ljst.problem import Problem
+from opinionlab.inference.method import adopt
 from opinionlab.inference.tlcm import em
 from opinionlab.inference.tlcm import gibbs as tlcm_gibbs
 from opinionlab.inference.tlcm import problem as tlcm
@@ -56,7 +57,9 @@ class TopicSampler:
 
     def _restore(self, state: State) -> Any:
         kept = {"cells": self.cells(state)}
-        return self.method.restore(self.problem, kept) if hasattr(self.method, "restore") else kept
+        return (
+            restore(self.problem, kept) if (restore := adopt(self.method, None).restore) else kept
+        )
 
     def _state(self, inner: Any) -> State:
         cells = self.method.draw(self.problem, inner, None).astype(int)

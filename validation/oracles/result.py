@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from tabulate import tabulate
 
 TOLERANCE = 1e-9  # For everything that involves no chance.
 FALSE_ALARM_RATE = 1e-4  # For everything that does, taken together.
@@ -106,5 +107,4 @@ def show_arrays(arrays: Mapping[str, ArrayLike]) -> str:
 
 def show_table(rows: Sequence[Sequence[str]]) -> str:
     """Cells in aligned columns."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return tabulate(rows, tablefmt="plain", disable_numparse=True)

@@ -1,0 +1,1 @@
+"""TLCM: its estimator class, and the values that it is made of."""

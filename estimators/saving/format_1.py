@@ -1,0 +1,166 @@
+"""The migration from format 1, whose files hold a fit's chains and training data, and no result."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from opinionlab.corpus.documents import Documents
+from opinionlab.corpus.pipeline import Pipeline, stop_list
+from opinionlab.corpus.preparation import ENGLISH_STOP_WORDS
+from opinionlab.estimators.maps import search
+from opinionlab.estimators.maps.heads import CnnHead, TermsHead
+from opinionlab.estimators.registry import TOPICS, entry_of
+from opinionlab.estimators.saving.archive import as_misfit
+from opinionlab.estimators.saving.packing import Parts
+from opinionlab.estimators.topics.watched import Watched
+from opinionlab.inference.ljst import run
+from opinionlab.inference.ljst.problem import Problem
+from opinionlab.inference.tlcm.problem import Params, Reviews
+
+
+def values(model: Any, state: dict[str, Any]) -> dict[str, Any]:
+    """The state as the values of an unfinished fit in format 2."""
+    with as_misfit():
+        return (_topics if entry_of(model).family is TOPICS else _maps)(model, state)
+
+
+def finish(model: Any, state: dict[str, Any]) -> None:
+    """Read the result off the chains, if they had ended. TLCM keeps the head that was saved."""
+    if not state.get("finished_"):
+        return
+    done, planned = model.run_.progress
+    with as_misfit():
+        if done != planned:
+            raise ValueError("A finished fit has chains that are not.")
+    if entry_of(model).family is TOPICS:
+        model._finish()
+    else:
+        model._read_maps()
+        model.head_ = _head(model, state["head"])
+    model.finished_ = True
+
+
+def _parts(kind: str, names: str = "", values: Any = (), **fields: Any) -> Parts:
+    return Parts(kind, dict(zip(names.split(), values, strict=True)) | fields)
+
+
+def _topics(model: Any, state: dict[str, Any]) -> dict[str, Any]:
+    plan, reader, problem = state["plan"], dict(state["reader"]), Problem(**state["problem"])
+    (n_warmup, thin, every, as_paper), groups, places, n_done = state["run"]
+    vocabulary, report = state["vocabulary_"], state["lexicon_report_"].assign(unusable="")
+    pairing = {"pairs": reader.pop("pairs"), "window": reader.pop("window")}
+    # A negator in the stop list was dropped before it could negate, and the chains hold it so.
+    tokens = _parts("Reader", **reader, phrases=True, inert=reader["stop_words"])
+    unseen = plan["words"][len(vocabulary) :] if plan["calibrate"] else []
+
+    old = state["watched"]
+    watched = {"documents": Documents(*old["documents"]), "words": old["words"]}
+    watched |= {"labels": old["labels"]} | {n: plan[n] for n in ("polarity", "multiplicity")}
+    own = Watched(**watched).sum_rows(Pipeline(list, [], **pairing), places, len(problem.words))  # type: ignore[arg-type]
+    watched["documents"] = _parts("Documents", "words starts", old["documents"])
+
+    def chain(kept: dict[str, Any]) -> Parts:
+        by_word = kept["word_counts"].reshape(-1, problem.n_cells)
+        sums = np.vstack([by_word, own[:, places] @ kept["watched_counts"]])
+        record = _parts(
+            "Record",
+            sums=sparse.csr_array(sums, dtype=float),
+            log_joints=np.array(kept["log_joints"], float),
+            cell_counts=kept["cell_counts"].reshape(-1, problem.n_cells).astype(int),
+            last_cells=kept["last_cells"],
+        )
+        inner = {"n_left": 0} | kept["state"] if plan["method"] == "gibbs" else kept["state"]
+        steps = {"n_steps": n_done, "n_divergent": kept["n_divergent"]}
+        return _parts("Chain", rng=kept["rng"], record=record, state=inner, **steps)
+
+    n_topic_sweeps = n_warmup // 2 * (plan["init"] == "topics")
+    schedule = run.Schedule(plan["n_sweeps"], n_warmup, thin, n_topic_sweeps, every, as_paper)
+    pinned = bool((model._sees_labels and plan["n_labels"]) or report["found"].any())
+    scale = *state["score_range_"], False, plan["label_prior"], plan["n_labels"], pinned
+    return {
+        "seed_": state["seed_"],
+        "pipeline_": _parts(
+            "Pipeline", "reader vocabulary unseen", (tokens, vocabulary, unseen), **pairing
+        ),
+        "scale_": _parts("Scale", "low high backwards form n_labels pinned", scale),
+        "lexicon_report_": report,
+        "empty_rows_": state["empty_rows_"],
+        "watched_": _parts("Watched", **watched) if plan["calibrate"] else None,
+        "run_": _parts(
+            "Run",
+            problem=_parts("Problem", **state["problem"]),
+            method=plan["method"],
+            schedule=_parts("Schedule", **schedule._asdict()),
+            rows=sparse.vstack([run.word_rows(problem, groups), own], "csr"),
+            chains=tuple(map(chain, state["chains"])),
+            n_learned=min(n_done, n_warmup) // every * every if every else 0,
+        ),
+    }
+
+
+def _maps(model: Any, state: dict[str, Any]) -> dict[str, Any]:
+    plan, trials, (held_out, scores, tried) = state["plan"], state["trials"], state["data"]
+    starts, searching = tuple(map(tuple, plan["starts"])), held_out is not None
+    if len(tried):  # The mask was not kept, and a search that is made again needs one.
+        held_out = search.hold_out(Reviews(*state["reviews"]), state["seed_"])
+    sigmas = [t["sigmas"] for t in trials] if tried.empty else tried.to_numpy()[:, :2].tolist()
+
+    def chain(kept: dict[str, Any]) -> Parts:
+        start = [all(map(np.array_equal, s, kept["nodes"])) for s in starts].index(True)
+        total = kept["total"] and _parts("Params", " ".join(Params._fields), kept["total"])
+        notes = kept["sigmas"], start, tuple(kept["trace"]), tuple(kept["held_out"]), total
+        record = _parts("Record", "sigmas start trace held_out total", notes)
+        steps = {"n_steps": len(kept["trace"]) - 1, "n_divergent": kept["n_divergent"]}
+        return _parts("Chain", rng=kept["rng"], record=record, state=kept["state"], **steps)
+
+    # None stood for our list where there was one, and now stands for none.
+    cleaner = state["cleaner"]
+    model.stop_words = "auto" if model.stop_words is None else model.stop_words
+    listed = "auto" if cleaner["stop_words"] is None else cleaner["stop_words"]
+    cleaner |= {"stop_words": stop_list(listed, ENGLISH_STOP_WORDS, cleaner["language"])}
+    reader = _parts("Cleaner", **cleaner, phrases=True)
+    reviews = _parts(
+        "Reviews", "users items words starts n_users n_items n_words", state["reviews"]
+    )
+    settings = "user_grid item_grid user_sigma item_sigma user_prior item_prior word_prior"
+    chains = tuple(map(chain, trials))
+    return {
+        name: state[name] for name in ("seed_", "users_", "items_", "preparation_", "dropped_")
+    } | {
+        "pipeline_": _parts(
+            "Pipeline",
+            "reader vocabulary unseen pairs window",
+            (reader, state["vocabulary_"], [], False, None),
+        ),
+        "head_name_": plan["head"],
+        "run_": _parts(
+            "Run",
+            plan=_parts(
+                "Plan",
+                problem=_parts("Problem", settings, state["problem"], reviews=reviews),
+                scores=scores,
+                method=plan["method"],
+                limits=_parts("Limits", "max_iter n_warmup tolerance", plan["limits"]),
+                sigmas=tuple(dict.fromkeys(map(tuple, sigmas))),
+                starts=starts,
+                held_out=held_out,
+                stops_early=bool(plan["stops_early"]),
+                seed=state["seed_"],
+            ),
+            search=chains if searching else (),
+            final=() if searching else chains,
+            tried=tried,
+            best_iteration=plan["best_iteration"],
+        ),
+    }
+
+
+def _head(model: Any, old: dict[str, Any]) -> CnnHead | TermsHead | None:
+    if not old:
+        return None
+    bounds = float(np.nanmin(model.run_.plan.scores)), float(np.nanmax(model.run_.plan.scores))
+    if "weights" in old:
+        return CnnHead(model.result_, bounds, old["mean"], old["spread"], old["weights"])
+    sides = ({n[5:]: v for n, v in old.items() if n[:4] == side} for side in ("user", "item"))
+    return TermsHead(bounds, old["mean"], *sides)

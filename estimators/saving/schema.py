@@ -1,0 +1,375 @@
+"""Format 2: every value that a saved model holds. A change here is a new format."""
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from opinionlab.analysis.alignment import Alignment
+from opinionlab.analysis.skill import Skill
+from opinionlab.corpus.documents import Documents
+from opinionlab.corpus.pipeline import Pipeline, Reader
+from opinionlab.corpus.preparation import Cleaner
+from opinionlab.estimators.maps import heads as map_heads
+from opinionlab.estimators.maps import search
+from opinionlab.estimators.methods import map_method, topic_method
+from opinionlab.estimators.registry import MAPS, TOPICS, Family
+from opinionlab.estimators.saving.shapes import (
+    Schema,
+    Sizes,
+    Spec,
+    array,
+    listed,
+    matrix,
+    maybe,
+    named,
+    of,
+    one_of,
+    several,
+    size,
+)
+from opinionlab.estimators.topics.heads import CalibratedHead, PaperHead, Trust
+from opinionlab.estimators.topics.scale import Scale
+from opinionlab.estimators.topics.smoothing import Smoothing
+from opinionlab.estimators.topics.watched import Watched
+from opinionlab.inference.driver import Chain
+from opinionlab.inference.ljst import problem as ljst
+from opinionlab.inference.ljst import run
+from opinionlab.inference.ljst.result import Result as TopicResult
+from opinionlab.inference.misfit import Misfit
+from opinionlab.inference.tlcm import problem as tlcm
+from opinionlab.inference.tlcm import trial
+from opinionlab.inference.tlcm.result import Result as MapResult
+
+
+class Layout(NamedTuple):
+    """A family's file.
+
+    Attributes:
+        always, finished, training: the estimator's attributes that every file holds, those that a
+            finished fit adds, and those that only a resumable file holds.
+        schemas: of its classes, by their names in the file.
+        derived: the axes whose sizes follow from others'.
+    """
+
+    always: dict[str, Spec]
+    finished: dict[str, Spec]
+    training: dict[str, Spec]
+    schemas: dict[str, Schema]
+    derived: dict[str, Callable[[Sizes], int]]
+
+
+WHOLE, NUMBER, FLAG, WORDS, TABLE = (
+    of(Integral),
+    of(Real),
+    of(bool),
+    of(frozenset),
+    of(pd.DataFrame),
+)
+PAIR, NUMBERS = several(NUMBER, NUMBER), listed("_", tuple, NUMBER)
+STRUCTURE = one_of("ljst", "jst", "tsm")
+floats, ints = partial(array, "f"), partial(array, "iu")
+
+
+def _schema(kind: type, build: Any = None, needs: tuple = (), **fields: Spec) -> Schema:
+    return Schema(kind, fields, build, needs)
+
+
+def _grid(axis: str) -> Spec:
+    return lambda grid, sizes: several(WHOLE, WHOLE)(grid, sizes) and size(axis)(prod(grid), sizes)
+
+
+def _documents(words: np.ndarray, starts: np.ndarray) -> Documents:
+    if not len(starts) or (np.diff(starts, prepend=0) < 0).any() or starts[-1] != len(words):
+        raise Misfit("Its documents do not fit their words.")
+    return Documents(words, starts)
+
+
+def _topic_run(method: str, schedule: run.Schedule, **fields: Any) -> run.Run:
+    chosen = topic_method(method, schedule.n_warmup, schedule.n_topic_sweeps)
+    for chain in fields["chains"]:
+        chain.opened(chosen, fields["problem"])  # A method checks the state that it restores.
+    return run.Run(method=chosen, schedule=schedule, **fields)
+
+
+def _map_plan(method: str, limits: trial.Limits, **fields: Any) -> search.Plan:
+    return search.Plan(method=map_method(method, limits.n_warmup), limits=limits, **fields)
+
+
+def _map_run(**fields: Any) -> search.Run:
+    found = search.Run(**fields)
+    if not found.chains or any(c.record.start >= len(found.plan.starts) for c in found.chains):
+        raise Misfit("Its chains do not fit their starts.")
+    for chain, course in zip(found.chains, found.trials, strict=True):
+        chain.opened(course.method, course.problem)
+    return found
+
+
+def _shared(reader: type, record: type) -> dict[str, Schema]:
+    """The schemas that both families have."""
+    return {
+        "Pipeline": _schema(
+            Pipeline,
+            reader=of(reader),
+            vocabulary=listed("word", list, of(str)),
+            unseen=listed("unseen", list, of(str)),
+            pairs=FLAG,
+            window=maybe(WHOLE),
+        ),
+        "Chain": _schema(
+            Chain,
+            rng=of(np.random.Generator),
+            record=of(record),
+            state=of(object),
+            n_steps=WHOLE,
+            n_divergent=WHOLE,
+        ),
+    }
+
+
+_TOPICS = Layout(
+    always={
+        "seed_": WHOLE,
+        "pipeline_": of(Pipeline),
+        "scale_": of(Scale),
+        "lexicon_report_": TABLE,
+        "empty_rows_": ints("_"),
+    },
+    finished={"result_": of(TopicResult), "head_": of(PaperHead, CalibratedHead)},
+    training={"run_": of(run.Run), "watched_": maybe(of(Watched))},
+    derived={
+        "cell": lambda n: n["topic"] * n["level"],
+        "group_word": lambda n: 2 * n["word"],
+        "known": lambda n: n["word"] + n["unseen"],
+        "feature": lambda n: 2 + n["level"] + n["topic"],
+        "row": lambda n: 2 * n["word"] + n.get("number", 0),
+        "watched_start": lambda n: n["watched"] + 1,
+    },
+    schemas=_shared(Reader, run.Record)
+    | {
+        "Reader": _schema(
+            Reader,
+            stop_words=WORDS,
+            negation=FLAG,
+            columns=maybe(listed("_", list, of(str))),
+            phrases=FLAG,
+            inert=WORDS,
+        ),
+        "Scale": _schema(
+            Scale,
+            low=NUMBER,
+            high=NUMBER,
+            backwards=FLAG,
+            form=one_of("linear", "paper"),
+            n_labels=WHOLE,
+            pinned=FLAG,
+        ),
+        "Result": _schema(
+            TopicResult,
+            structure=STRUCTURE,
+            topic_prior=floats("topic"),
+            word_prior=floats("level word"),
+            level_kinds=ints("level"),
+            word_sums=listed("chain", tuple, matrix("group_word cell")),
+            log_joints=floats("chain draw"),
+            cell_counts=ints("chain draw cell"),
+            n_sweeps=WHOLE,
+            n_kept=lambda n, sizes: isinstance(n, int) and 0 < n <= sizes["draw"],
+            n_divergent=WHOLE,
+            samples=FLAG,
+        ),
+        "PaperHead": _schema(PaperHead, needs=("result_", "scale_"), seed=WHOLE),
+        "CalibratedHead": _schema(
+            CalibratedHead,
+            needs=("result_",),
+            seed=WHOLE,
+            polarity=floats("known"),
+            multiplicity=NUMBER,
+            smoothing=of(Smoothing),
+            weights=floats("chain feature"),
+            trust=of(Trust),
+        ),
+        "Smoothing": _schema(Smoothing, shrinkage=NUMBER, tilt=NUMBER),
+        "Trust": _schema(
+            Trust, errors=floats("_"), skill=maybe(of(Skill)), chain_noise=maybe(NUMBER)
+        ),
+        "Skill": _schema(Skill, rmse=NUMBER, mean_rmse=NUMBER, n_labels=WHOLE, p_value=NUMBER),
+        "Run": _schema(
+            run.Run,
+            _topic_run,
+            problem=of(ljst.Problem),
+            method=one_of(*TOPICS.methods),
+            schedule=of(run.Schedule),
+            rows=matrix("row unit"),
+            chains=listed("chain", tuple, of(Chain)),
+            n_learned=WHOLE,
+        ),
+        "Problem": _schema(
+            ljst.Problem,
+            words=ints("unit _"),
+            doc_starts=ints("_"),
+            topic_prior=floats("topic"),
+            sentiment_prior=floats("_ level"),
+            word_prior=floats("level word"),
+            structure=STRUCTURE,
+        ),
+        "Schedule": _schema(
+            run.Schedule,
+            n_sweeps=WHOLE,
+            n_warmup=WHOLE,
+            thin=WHOLE,
+            n_topic_sweeps=WHOLE,
+            learn_every=WHOLE,
+            paper_updates=FLAG,
+        ),
+        "Record": _schema(
+            run.Record,
+            sums=matrix("row cell"),
+            log_joints=floats("_"),
+            cell_counts=ints("_ cell"),
+            last_cells=maybe(ints("unit", below="cell")),
+        ),
+        "Watched": _schema(
+            Watched,
+            words=ints("number", below="word"),
+            documents=lambda value, sizes: (
+                isinstance(value, Documents) and ints("_", below="number")(value.words, sizes)
+            ),
+            labels=floats("watched"),
+            polarity=floats("known"),
+            multiplicity=NUMBER,
+        ),
+        "Documents": _schema(Documents, _documents, words=ints("_"), starts=ints("watched_start")),
+    },
+)
+
+_MAPS = Layout(
+    always={
+        "seed_": WHOLE,
+        "pipeline_": of(Pipeline),
+        "users_": listed("user", pd.Index),
+        "items_": listed("item", pd.Index),
+        "preparation_": TABLE,
+        "dropped_": TABLE,
+        "head_name_": one_of(*map_heads.NAMES),
+    },
+    finished={
+        "result_": of(MapResult),
+        "head_": maybe(of(map_heads.TermsHead, map_heads.CnnHead)),
+        "alignment_": of(Alignment),
+        "search_": TABLE,
+    },
+    training={"run_": of(search.Run)},
+    derived={"any_user": lambda n: n["user"] + 1, "any_item": lambda n: n["item"] + 1},
+    schemas=_shared(Cleaner, trial.Record)
+    | {
+        "Cleaner": _schema(
+            Cleaner,
+            max_length=maybe(WHOLE),
+            language=maybe(of(str)),
+            stop_words=WORDS,
+            phrases=FLAG,
+        ),
+        "Result": _schema(
+            MapResult,
+            params=of(tlcm.Params),
+            grids=several(_grid("user_class"), _grid("item_class")),
+            sigmas=PAIR,
+            priors=several(floats("user_class"), floats("item_class"), floats("word")),
+            word_counts=ints("word"),
+            traces=listed("start", tuple, floats("_")),
+            reasons=listed("start", tuple, of(str)),
+            best_start=lambda n, sizes: isinstance(n, int) and 0 <= n < sizes["start"],
+            n_warmup=WHOLE,
+            n_divergent=WHOLE,
+            samples=FLAG,
+        ),
+        "Params": _schema(
+            tlcm.Params,
+            user_classes=floats("user user_class"),
+            item_classes=floats("item item_class"),
+            word_probs=floats("user_class item_class word"),
+        ),
+        "TermsHead": _schema(
+            map_heads.TermsHead,
+            bounds=PAIR,
+            mean=NUMBER,
+            user_terms=named(floats("any_user")),
+            item_terms=named(floats("any_item")),
+        ),
+        "CnnHead": _schema(
+            map_heads.CnnHead,
+            needs=("result_",),
+            bounds=PAIR,
+            mean=NUMBER,
+            spread=NUMBER,
+            weights=named(of(np.ndarray)),
+        ),
+        "Alignment": _schema(
+            Alignment,
+            order=ints("start user_class item_class"),
+            distance=floats("start"),
+            stability=floats("user_class"),
+        ),
+        "Run": _schema(
+            search.Run,
+            _map_run,
+            plan=of(search.Plan),
+            search=listed("_", tuple, of(Chain)),
+            final=listed("_", tuple, of(Chain)),
+            tried=TABLE,
+            best_iteration=maybe(WHOLE),
+        ),
+        "Plan": _schema(
+            search.Plan,
+            _map_plan,
+            problem=of(tlcm.Problem),
+            scores=floats("review"),
+            method=one_of(*MAPS.methods),
+            limits=of(trial.Limits),
+            sigmas=listed("_", tuple, PAIR),
+            starts=listed(
+                "_", tuple, several(ints("user", "user_class"), ints("item", "item_class"))
+            ),
+            held_out=maybe(array("b", "review")),
+            stops_early=FLAG,
+            seed=WHOLE,
+        ),
+        "Problem": _schema(
+            tlcm.Problem,
+            reviews=of(tlcm.Reviews),
+            user_grid=_grid("user_class"),
+            item_grid=_grid("item_class"),
+            user_sigma=NUMBER,
+            item_sigma=NUMBER,
+            user_prior=floats("user_class"),
+            item_prior=floats("item_class"),
+            word_prior=floats("word"),
+        ),
+        "Reviews": _schema(
+            tlcm.Reviews,
+            users=ints("review"),
+            items=ints("review"),
+            words=ints("_"),
+            starts=ints("_"),
+            n_users=size("user"),
+            n_items=size("item"),
+            n_words=size("word"),
+        ),
+        "Limits": _schema(trial.Limits, max_iter=WHOLE, n_warmup=WHOLE, tolerance=NUMBER),
+        "Record": _schema(
+            trial.Record,
+            sigmas=PAIR,
+            start=WHOLE,
+            trace=NUMBERS,
+            held_out=NUMBERS,
+            total=maybe(of(tlcm.Params)),
+        ),
+    },
+)
+
+LAYOUTS: dict[Family, Layout] = {TOPICS: _TOPICS, MAPS: _MAPS}

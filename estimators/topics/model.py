@@ -1,0 +1,408 @@
+"""The estimator class of every sentiment-topic model."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
+
+from opinionlab.analysis import diagnostics, measures, topics
+from opinionlab.analysis.alignment import Alignment
+from opinionlab.analysis.skill import Skill
+from opinionlab.corpus.dates import as_periods
+from opinionlab.corpus.documents import Documents
+from opinionlab.corpus.pipeline import is_count_matrix, row_index, text_column
+from opinionlab.estimators import running, scoring
+from opinionlab.estimators.running import PathLike, Progress
+from opinionlab.estimators.saving import models as saving
+from opinionlab.estimators.settings import require_whole
+from opinionlab.estimators.topics import logistic, new_texts, priors, tables
+from opinionlab.estimators.topics.calibration import calibrate
+from opinionlab.estimators.topics.heads import Head, PaperHead
+from opinionlab.estimators.topics.start import start
+from opinionlab.inference.ljst.problem import Floats, Problem, Structure
+from opinionlab.inference.ljst.result import Result
+from opinionlab.inference.ljst.run import Run
+from opinionlab.inference.method import Optimiser, Sampler
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(eq=False, repr=False)
+class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
+    """Topics and sentiment from texts. `LJST` documents the settings."""
+
+    n_topics: int = 10
+    n_sentiments: int = 5
+    _: KW_ONLY
+    n_chains: int = 4
+    n_sweeps: int = 500
+    n_warmup: int | None = None
+    thin: int | None = None
+    method: str | Sampler | Optimiser = "gibbs"
+    init: str = "topics"
+    topic_prior: float = 0.1
+    word_prior: float = 0.01
+    label_prior: str = "linear"
+    learn_priors: bool | str = True
+    calibrate: bool = True
+    lexicon: Any = "english"
+    stop_words: Any = "english"
+    negation: bool = True
+    min_count: int = 1
+    score_range: tuple[float, float] | None = None
+    n_jobs: int | None = -1
+    random_state: Any = 0
+
+    notes = None  # Plain data of the user's own, which is saved with the model.
+    _structure: ClassVar[Structure] = "ljst"
+    _sees_labels: ClassVar[bool] = True
+    _paper: ClassVar[dict[str, Any]] = {}
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The model with the authors' settings, which predict far worse than the defaults.
+
+        As in their scripts, read the scores of unlabelled rows from `chain_scores_`.
+        """
+        n_sweeps = require_whole(changes.get("n_sweeps", 20), "n_sweeps")
+        n_topics = require_whole(changes.get("n_topics", 20), "n_topics")
+        settings: dict[str, Any] = {
+            "n_topics": n_topics,
+            "n_sentiments": 10,
+            "n_chains": 1,
+            "n_sweeps": n_sweeps,
+            "n_warmup": n_sweeps - 1,
+            "topic_prior": 10 / n_topics,
+            "init": "random",
+            "label_prior": "paper",
+            "learn_priors": "paper",
+            "calibrate": False,
+            "lexicon": None,
+            "negation": False,
+        }
+        return cls(**settings | cls._paper | changes)
+
+    # Fitting and saving
+
+    def fit(
+        self,
+        texts: Any,
+        scores: Any = None,
+        *,
+        terms: Sequence[str] | None = None,
+        checkpoint: PathLike | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Run the chains.
+
+        Args:
+            texts: strings, lists of sentences or of tokens, a table from `read_reviews`, or a
+                [doc, term] count matrix.
+            scores: one for each text, on any scale, with NaN or None for no label.
+            terms: the names of a count matrix's columns.
+            checkpoint: a file to save to now and then, on Ctrl-C and at the end. It holds the
+                training data.
+            progress: called with the sweeps done and the sweeps planned.
+        """
+        running.require_runnable(self, checkpoint)
+        new = start(self, texts, scores, terms)
+        self.seed_, self.pipeline_, self.scale_ = new.seed, new.pipeline, new.scale
+        self.lexicon_report_, self.empty_rows_ = new.lexicon_report, new.empty_rows
+        self.run_: Run | None = new.run
+        self.watched_, self.finished_ = new.watched, False
+        running.drive(self, self._finish, checkpoint, progress)
+        return self
+
+    def resume(
+        self,
+        n_sweeps: int | None = None,
+        *,
+        checkpoint: PathLike | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Finish an interrupted fit, or go on to `n_sweeps` in all. The warm-up stays as it was."""
+        run: Run = running.require_run(self)
+        running.require_runnable(self, checkpoint)
+        if n_sweeps is not None:
+            reached = max(chain.n_steps for chain in run.chains) + (not self.finished_)
+            least = max(min(reached, run.schedule.n_sweeps), sum(run.schedule[1:3]))
+            n_sweeps = require_whole(n_sweeps, "n_sweeps", least)
+            self.run_ = replace(run, schedule=run.schedule._replace(n_sweeps=n_sweeps))
+        running.drive(self, self._finish, checkpoint, progress)
+        return self
+
+    def save(self, path: PathLike, *, resumable: bool = False) -> None:
+        """Write what predicts and describes. `resumable` adds the chains and the training data."""
+        saving.save(self, path, resumable)
+
+    def require_saveable(self, path: PathLike | None = None) -> None:
+        """Raise now what `save` would raise about the settings, or about writing to `path`."""
+        saving.require_saveable(self, path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a saved model of this class."""
+        return saving.load_as(cls, path)
+
+    # New texts
+
+    def predict(self, texts: Any) -> Floats:
+        """One score for each text, on the scale of the labels: the mean over the chains."""
+        documents = self._documents(texts, scored=True)
+        shares = new_texts.scores(self.pipeline_, self.head_, documents, self.n_jobs)
+        return self.scale_.from_unit(shares)
+
+    def predict_interval(self, texts: Any, level: float = 0.9) -> pd.DataFrame:
+        """Columns `prediction`, `lower`, `upper` and `known_words`.
+
+        The bounds hold a new text's label with probability `level`. Without labels or calibration
+        they are the ends of the scale.
+        """
+        documents = self._documents(texts, scored=True)
+        shares = new_texts.scores(self.pipeline_, self.head_, documents, self.n_jobs)
+        bounds = np.array(logistic.interval(shares, self.head_.trust.errors, level))
+        lower, upper = np.sort(self.scale_.from_unit(bounds), axis=0)
+        columns = {"prediction": self.scale_.from_unit(shares), "lower": lower, "upper": upper}
+        return pd.DataFrame(columns | {"known_words": documents.lengths}, row_index(texts))
+
+    def score(self, texts: Any, scores: Any = None, sample_weight: Any = None) -> float:
+        """R² on the labelled texts."""
+        predictions = self.predict(texts)
+        if not self.scale_.n_labels and self.score_range is None:
+            raise scoring.too_few_labels("This fit had no label or score_range to give it a scale")
+        labels = scoring.read_scores(texts, scores, len(predictions))
+        return scoring.r_squared(predictions, labels, sample_weight)
+
+    def transform(self, texts: Any) -> pd.DataFrame:
+        """[text, topic] the posterior mean topic shares θ."""
+        return self._topic_shares(texts)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names that scikit-learn gives the columns of `transform`."""
+        return np.array([f"topic{n}" for n in range(self._result.shape[0])], dtype=object)
+
+    def topic_sentiment(self, texts: Any) -> pd.DataFrame:
+        """[text, topic] a score for each. It means little where the topic's share is small."""
+        documents = self._documents(texts, scored=True)
+        shares = new_texts.topic_scores(self.pipeline_, self.head_, documents)
+        return _by_topic(self.scale_.from_unit(shares), texts)
+
+    def sentiment_by(
+        self, texts: Any, groups: Any, *, freq: str | None = None, dayfirst: bool | None = None
+    ) -> pd.DataFrame:
+        """For each group: its texts, mean prediction, and mean score for each topic.
+
+        `groups` has a value for each text. With `freq`, such as "M" or "Y", they are dates.
+        `dayfirst` says whether 01/02/2024 is in February, where no other date settles it.
+        """
+        groups = groups if freq is None else as_periods(groups, freq, dayfirst)
+        scores, shares = self.topic_sentiment(texts), self._topic_shares(texts)
+        return topics.sentiment_by(self.predict(texts), scores, shares, groups)
+
+    def perplexity(self, texts: Any, n_particles: int | None = None) -> float:
+        """Held-out perplexity per known word (per biterm for Bi-LJST), by a particle filter.
+
+        It errs high, by less with more particles. By default they are raised until it is within 1%.
+        """
+        documents, result = self._documents(texts), self.result_
+        prior = priors.unlabelled_prior(*result.shape[:2], self.scale_.form)
+        size = None if n_particles is None else require_whole(n_particles, "n_particles")
+        effort = size, self.seed_, self.n_jobs
+        return new_texts.perplexity(self.pipeline_, result, documents, prior, *effort)
+
+    # Topics
+
+    def topics(self, n_words: int = 8, *, relevance: float = 0.4) -> pd.DataFrame:
+        """A row for each topic: its share of the corpus, mean score, stability and words."""
+        return tables.overview(self._result, self.scale_, self.vocabulary_, n_words, relevance)
+
+    def top_words(self, n_words: int = 10, *, relevance: float = 0.6) -> pd.DataFrame:
+        """A row of words for each topic and sentiment, best first.
+
+        `relevance` 1 ranks words by probability, and 0 by how much more likely they are here than
+        in the corpus.
+        """
+        return tables.top_words(self._result, self.scale_, self.vocabulary_, n_words, relevance)
+
+    def coherence(self, texts: Any, n_words: int = 10) -> pd.DataFrame:
+        """UMass and NPMI of each topic's most probable words, by where they meet in `texts`."""
+        words = topics.top_words(tables.topic_words(self._result), self.vocabulary_, n_words, 1.0)
+        words = words[(words != "").sum(axis=1) > 1]
+        found = measures.coherence(words.to_numpy(), self.pipeline_.reader(texts))
+        return found.set_axis(words.index)
+
+    def typical_documents(self, texts: Any, n_documents: int = 3) -> pd.DataFrame:
+        """For each topic, distinct texts that are mostly about it and use its top words."""
+        if is_count_matrix(texts):
+            raise ValueError("Typical documents are chosen among texts, not rows of counts.")
+        shares, documents = self._topic_shares(texts), self._documents(texts)
+        merit = shares * topics.typicality(documents, tables.topic_words(self.result_))
+        return topics.typical_documents(merit, shares, list(text_column(texts)), n_documents)
+
+    def plot(self) -> "Figure":
+        """Each topic's share of the corpus, divided by sentiment."""
+        from opinionlab.analysis.plots import plot_topics
+
+        return plot_topics(self.cell_shares_, self.topics(5)["words"].tolist())
+
+    def pyldavis_inputs(self) -> dict[str, Any]:
+        """Keywords for ``pyLDAvis.prepare`` that keep our topic numbers."""
+        shares, lengths = self._training_shares().sum(axis=2), np.diff(self.problem_.doc_starts)
+        return tables.pyldavis_inputs(self.result_, self.vocabulary_, shares, lengths)
+
+    # The chains
+
+    def diagnostics(self) -> pd.DataFrame:
+        """R-hat, ESS and MCSE of quantities that label switching cannot change."""
+        if not self.samples_:
+            raise ValueError("This fit's method is no Markov chain.")
+        return diagnostics.diagnose(**tables.traces(self.result_, self.scale_, False))
+
+    def to_arviz(self, *, cells: bool = False) -> Any:
+        """The traces as ArviZ data. `cells` adds each cell's share, with the chains aligned."""
+        return diagnostics.to_arviz(**tables.traces(self._result, self.scale_, cells))
+
+    def convergence(self) -> str:
+        """How the predictions compare with the mean, and on what the chains agree."""
+        chains = diagnostics.verdict(
+            self.diagnostics() if self.samples_ else None,
+            noise=self.head_.trust.chain_noise,
+            stability=self.alignment().stability,
+            n_divergent=self.result_.n_divergent,
+        )
+        return f"{self.skill_ or ''} {chains}".strip()
+
+    def alignment(self) -> Alignment:
+        """How each chain's topics match those of `best_chain_`, and how far they stay apart."""
+        return tables.alignment(self._result)
+
+    def predictive_check(self, n_replicates: int = 50) -> pd.DataFrame:
+        """Statistics of the corpus beside those of corpora simulated from the fit."""
+        from opinionlab.analysis.predictive import check_ljst
+
+        running.require_fitted(self)
+        cells = [chain.record.last_cells for chain in running.require_run(self).chains]
+        return check_ljst(self.problem_, cells, n_replicates=n_replicates, seed=self.seed_)
+
+    # What the fit found
+
+    @property
+    def vocabulary_(self) -> list[str]:
+        """The words, most frequent first."""
+        return self.pipeline_.vocabulary
+
+    @property
+    def score_range_(self) -> tuple[float, float]:
+        """The scale of the predictions."""
+        return self.scale_.low, self.scale_.high
+
+    @property
+    def problem_(self) -> Problem:
+        """The corpus as numbers, with the priors as they were after warm-up."""
+        return running.require_run(self).problem
+
+    @property
+    def n_sweeps_done_(self) -> int:
+        """The sweeps that every chain has made."""
+        running.require_started(self)
+        return self.result_.n_sweeps if self.run_ is None else self.run_.progress[0]
+
+    @property
+    def samples_(self) -> bool:
+        """Whether the method is a Markov chain on the posterior, so that R-hat and ESS apply."""
+        return self._result.samples
+
+    @property
+    def best_chain_(self) -> int:
+        """The chain with the highest mean log joint. Topics and their shares are this one's."""
+        return self._result.best_chain
+
+    @property
+    def word_probs_(self) -> Floats:
+        """[topic, sentiment, word] φ, in the order of `vocabulary_`."""
+        return self._result.word_probs(self.best_chain_)
+
+    @property
+    def cell_shares_(self) -> pd.DataFrame:
+        """[topic, sentiment] each cell's share of the corpus."""
+        shares = tables.cell_shares(self._result)
+        names = self.scale_.level_names(shares.shape[1])
+        return pd.DataFrame(shares, columns=names).rename_axis("topic")
+
+    @property
+    def can_predict_(self) -> bool:
+        """Whether labels or a lexicon gave the sentiment levels a direction."""
+        running.require_fitted(self)
+        return self.scale_.is_directed
+
+    @property
+    def chain_scores_(self) -> Floats:
+        """[training row] the paper's estimate: the mean level under the last state's θ and π."""
+        levels = self._training_shares().sum(axis=1)
+        return self.scale_.from_unit(levels @ self.scale_.level_scores(levels.shape[1]))
+
+    @property
+    def skill_(self) -> Skill | None:
+        """Whether the predictions beat the mean; None without labels or calibration."""
+        running.require_fitted(self)
+        return self.head_.trust.skill
+
+    @property
+    def quality_(self) -> pd.Series:
+        """RMSE on labelled training texts, each held out in turn, beside the mean's."""
+        found = self.skill_
+        errors = {"model": found.rmse, "training mean": found.mean_rmse} if found else {}
+        return pd.Series(errors, dtype=float)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return vars(self).get("finished_", False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        given = tags.input_tags
+        given.string = given.one_d_array = given.sparse = given.positive_only = True
+        given.two_d_array = False  # It takes whole counts, but no table of measurements.
+        tags.target_tags.required, tags.transformer_tags.preserves_dtype = False, []
+        return tags
+
+    def _pairing(self) -> tuple[bool, int | None]:
+        """Whether the units are biterms, and their window."""
+        return False, None
+
+    def _finish(self) -> None:
+        run, seed = running.require_run(self), self.seed_ % 2**63
+        self.result_: Result = run.result()
+        self.head_: Head = (
+            calibrate(run, self.result_, self.watched_, self.pipeline_, self.scale_, seed)
+            if self.watched_
+            else PaperHead(self.result_, self.scale_, seed)
+        )
+
+    @property
+    def _result(self) -> Result:
+        running.require_fitted(self)
+        return self.result_
+
+    def _documents(self, texts: Any, scored: bool = False) -> Documents:
+        if not self.can_predict_ and scored:
+            raise ValueError(
+                "This fit had no labels and found no lexicon word, so nothing says which "
+                "sentiment level is the positive one: give some scores or seed words."
+            )
+        return self.pipeline_.documents(texts)
+
+    def _topic_shares(self, texts: Any) -> pd.DataFrame:
+        """`transform`, in a form that scikit-learn's `set_output` does not change."""
+        documents = self._documents(texts)
+        return _by_topic(new_texts.topic_shares(self.pipeline_, self.head_, documents), texts)
+
+    def _training_shares(self) -> Floats:
+        return running.require_run(self).document_shares(self.best_chain_)
+
+
+def _by_topic(values: Floats, texts: Any) -> pd.DataFrame:
+    return pd.DataFrame(values, row_index(texts)).rename_axis(columns="topic")

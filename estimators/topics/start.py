@@ -1,0 +1,137 @@
+"""From a model's settings and its texts to everything that stands before the first sweep."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from opinionlab.corpus.matching import Spelling, lexicon_report, word_polarities
+from opinionlab.corpus.memory import require_memory
+from opinionlab.corpus.pipeline import Pipeline, Reader, row_index, stop_list
+from opinionlab.corpus.scale import score_scale
+from opinionlab.corpus.tokens import STOP_WORDS
+from opinionlab.corpus.vocabulary import encode, select_vocabulary
+from opinionlab.estimators.methods import topic_method
+from opinionlab.estimators.scoring import read_scores
+from opinionlab.estimators.settings import (
+    draw_seed,
+    require_one_of,
+    require_positive,
+    require_whole,
+)
+from opinionlab.estimators.topics import priors, watched
+from opinionlab.estimators.topics.scale import Scale, runs_backwards
+from opinionlab.estimators.topics.watched import Watched
+from opinionlab.inference.ljst import run
+from opinionlab.inference.ljst.problem import MAX_CELLS, Ints, Problem
+from opinionlab.inference.ljst.run import Run, Schedule
+
+KEPT_DRAWS, MAX_THIN = 50, 5  # `thin=None` thins as far as both allow.
+LEARN_EVERY = {False: 0, True: 25, "paper": 5}
+
+
+class Start(NamedTuple):
+    """The values of a model that has not swept yet."""
+
+    seed: int
+    pipeline: Pipeline
+    scale: Scale
+    lexicon_report: pd.DataFrame
+    empty_rows: Ints
+    run: Run
+    watched: Watched | None
+
+
+def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> Start:
+    """Check the settings, read the texts and the labels, and set the chains up."""
+    schedule, (n_topics, n_levels) = _schedule(model), _sizes(model)
+    method = topic_method(model.method, schedule.n_warmup, schedule.n_topic_sweeps)
+    if not method.learns_priors:
+        schedule = schedule._replace(learn_every=0)
+    form = require_one_of(model.label_prior, "label_prior", ("linear", "paper"))
+    calibrates = require_one_of(model.calibrate, "calibrate", (True, False))
+    negation = require_one_of(model.negation, "negation", (True, False))
+    alpha, beta = (require_positive(getattr(model, n), n) for n in ("topic_prior", "word_prior"))
+    n_chains, seed = require_whole(model.n_chains, "n_chains"), draw_seed(model.random_state)
+
+    reader = Reader(stop_list(model.stop_words, STOP_WORDS, "en"), negation)
+    reader, tokens = reader.adapt(texts, terms)
+    rows = row_index(scores if isinstance(scores, pd.Series) else texts)
+    scores = read_scores(texts, scores, len(tokens.starts) - 1)
+    ends = score_scale(scores, model.score_range, rows)
+    vocabulary = select_vocabulary(tokens, require_whole(model.min_count, "min_count"))
+    if not vocabulary:
+        raise ValueError("No word is left to fit: the texts are empty or all stop words.")
+    spelling = Spelling(reader.stop_words, negation, reader.phrases)
+    report = lexicon_report(model.lexicon, vocabulary, tokens, spelling)
+    lexicon = word_polarities(report, vocabulary, negation)
+    unseen = lexicon.index[len(vocabulary) :].tolist() if calibrates else []
+    pipeline = Pipeline(reader, vocabulary, unseen, *model._pairing())
+    pipeline.require_order(texts)
+    documents, polarity = encode(tokens, vocabulary), lexicon.to_numpy()[: len(vocabulary)]
+    del tokens
+
+    labelled = ~np.isnan(scores)
+    steers = model._sees_labels and bool(labelled.any())
+    backwards, pinned = runs_backwards(polarity, documents, scores), report["found"].any()
+    scale = Scale(*ends, backwards, form, int(labelled.sum()), steers or bool(pinned))
+    labels = scale.to_unit(scores)
+
+    n_units = int(pipeline.unit_counts(documents).sum())
+    _require_memory(n_units, len(labels), len(lexicon), n_topics, n_levels, n_chains, pipeline)
+    units = pipeline.units(documents)
+    gamma = priors.sentiment_prior(labels if steers else labels * np.nan, n_topics, n_levels, form)
+    word_prior = priors.word_prior(beta, polarity, n_levels)
+    problem = Problem(*units, np.full(n_topics, alpha), gamma, word_prior, model._structure)
+    if method.state_bytes:  # A stretch works on a copy.
+        require_memory(2 * n_chains * method.state_bytes(problem), "choose another method")
+
+    sum_rows, chosen = run.word_rows(problem, labelled | (not steers)), None
+    if calibrates:
+        chosen, places = watched.watch(documents, units, labels, lexicon.fillna(0).to_numpy(), seed)
+        sum_rows = sparse.vstack([sum_rows, chosen.sum_rows(pipeline, places, n_units)], "csr")
+    rngs = np.random.default_rng(seed).spawn(n_chains)
+    chains = run.start(problem, method, schedule, sum_rows, rngs)
+    empty_rows = np.flatnonzero(documents.lengths == 0)
+    return Start(seed, pipeline, scale, report, empty_rows, chains, chosen)
+
+
+def _schedule(model: Any) -> Schedule:
+    n_sweeps = require_whole(model.n_sweeps, "n_sweeps")
+    n_warmup = n_sweeps // 2 if model.n_warmup is None else model.n_warmup
+    n_warmup = require_whole(n_warmup, "n_warmup", 0)
+    usual = min(max((n_sweeps - n_warmup) // KEPT_DRAWS, 1), MAX_THIN)
+    thin = usual if model.thin is None else require_whole(model.thin, "thin")
+    if n_sweeps < n_warmup + thin:
+        raise ValueError("n_sweeps must be at least n_warmup + thin, or no draw is kept.")
+    learning = require_one_of(model.learn_priors, "learn_priors", LEARN_EVERY)
+    topics_first = require_one_of(model.init, "init", ("topics", "random")) == "topics"
+    n_topic_sweeps, every = n_warmup // 2 * topics_first, LEARN_EVERY[learning]
+    return Schedule(n_sweeps, n_warmup, thin, n_topic_sweeps, every, learning == "paper")
+
+
+def _sizes(model: Any) -> tuple[int, int]:
+    n_topics, n_levels = (require_whole(getattr(model, n), n) for n in ("n_topics", "n_sentiments"))
+    if n_topics * n_levels > MAX_CELLS:
+        raise ValueError(f"n_topics × n_sentiments must be at most {MAX_CELLS:,}.")
+    return n_topics, n_levels
+
+
+def _require_memory(
+    n_units: int,
+    n_docs: int,
+    n_words: int,
+    n_topics: int,
+    n_levels: int,
+    n_chains: int,
+    pipeline: Pipeline,
+) -> None:
+    n_cells, n_watched = n_topics * n_levels, min(n_units, watched.MAX_UNITS)
+    a_chain = 24 * n_units + 24 * n_cells * n_words
+    shared = 56 * n_units + 24 * n_docs * n_levels + 48 * n_cells * n_watched
+    advice = "lower n_topics, n_sentiments or n_chains, or raise min_count"
+    require_memory(
+        n_chains * a_chain + shared, "choose a smaller window, " * pipeline.pairs + advice
+    )

@@ -1,0 +1,105 @@
+"""A result as tables to read. Topics are the best chain's: other modes have none to average."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from opinionlab.analysis import topics
+from opinionlab.analysis.alignment import Alignment, align_topics
+from opinionlab.estimators.topics.scale import Scale
+from opinionlab.inference.ljst.problem import Floats
+from opinionlab.inference.ljst.result import Result
+
+MIN_UNLABELLED_UNITS = 200  # Unlabelled texts weigh as this many units, or a tenth of the labelled.
+
+
+def topic_words(result: Result) -> Floats:
+    """[topic, word] mean counts."""
+    return result.word_counts(result.best_chain).sum(axis=1)
+
+
+def level_words(result: Result) -> Floats:
+    """[topic, sentiment, word] what each level means. Unlabelled texts choose levels too freely."""
+    sums = result.sums(result.best_chain).sum(axis=(1, 2, 3))
+    unlabelled, labelled = sums / sums.sum() * result.cell_counts[0, 0].sum()
+    weight = max(labelled / 10, MIN_UNLABELLED_UNITS) / max(unlabelled, 1)
+    return result.word_counts(result.best_chain, min(weight, 1))
+
+
+def cell_shares(result: Result) -> Floats:
+    """[topic, sentiment] each cell's share of the corpus."""
+    levels = level_words(result).sum(axis=2) + 1e-12
+    counts = topic_words(result).sum(axis=1)[:, None] * levels / levels.sum(axis=1)[:, None]
+    return counts / counts.sum()
+
+
+def alignment(result: Result) -> Alignment:
+    """How each chain's topics match the best one's."""
+    word_probs = [result.word_probs(chain) for chain in range(result.n_chains)]
+    return align_topics(word_probs, result, reference=result.best_chain, sizes=cell_shares(result))
+
+
+def top_words(
+    result: Result, scale: Scale, vocabulary: list[str], n_words: int, relevance: float
+) -> pd.DataFrame:
+    """A row of words for each topic and sentiment."""
+    n_topics, n_levels, _ = result.shape
+    index = pd.MultiIndex.from_product([pd.RangeIndex(n_topics), scale.level_names(n_levels)])
+    rows = level_words(result).reshape(len(index), -1)
+    words = topics.top_words(rows, vocabulary, n_words, relevance)
+    return words.set_axis(index.set_names(["topic", "sentiment"]))
+
+
+def overview(
+    result: Result, scale: Scale, vocabulary: list[str], n_words: int, relevance: float
+) -> pd.DataFrame:
+    """A row for each topic."""
+    words = topics.top_words(topic_words(result), vocabulary, n_words, relevance)
+    cells = cell_shares(result)
+    levels = (cells + 1e-12) @ scale.level_scores(cells.shape[1]) / (cells + 1e-12).sum(axis=1)
+    columns = {
+        "share": cells.sum(axis=1),
+        "score": scale.from_unit(levels) if scale.pinned else np.nan,
+        "stability": alignment(result).stability,
+        "words": topics.joined(words),
+    }
+    return pd.DataFrame(columns).rename_axis("topic")
+
+
+def traces(result: Result, scale: Scale, with_cells: bool) -> dict[str, Any]:
+    """Keywords for `diagnose` and `to_arviz`: the quantities that renumbering cannot change."""
+    n_topics, n_levels, _ = result.shape
+    cells = result.cell_counts / result.cell_counts[0, 0].sum()
+    cells = cells.reshape(*result.log_joints.shape, n_topics, n_levels)
+    found = {"log_joint": result.log_joints}
+    if n_topics > 1:
+        found["topic_entropy"] = entr(cells.sum(axis=3)).sum(axis=2)
+    if n_levels > 1 and scale.pinned:
+        found["sentiment_share"] = cells.sum(axis=2)
+    if with_cells:
+        found["cell_share"] = alignment(result).cells(cells, axis=2)
+    return {
+        "traces": found,
+        "n_warmup": result.log_joints.shape[1] - result.n_kept,
+        "dims": {"sentiment_share": ["sentiment"], "cell_share": ["topic", "sentiment"]},
+        "coords": {"sentiment": scale.level_names(n_levels)},
+    }
+
+
+def pyldavis_inputs(
+    result: Result, vocabulary: list[str], topic_shares: Floats, lengths: Any
+) -> dict[str, Any]:
+    """Keywords for ``pyLDAvis.prepare``, given the training documents' shares and lengths."""
+    counts = topic_words(result)
+    words = counts + result.word_prior.sum(axis=0)
+    return {
+        "topic_term_dists": words / words.sum(axis=1, keepdims=True),
+        "doc_topic_dists": topic_shares,
+        "doc_lengths": lengths,
+        "vocab": vocabulary,
+        "term_frequency": counts.sum(axis=0),
+        "sort_topics": False,
+        "start_index": 0,
+    }

@@ -1,0 +1,13 @@
+from .comparison.comparison import compare as compare
+from .errata.verdicts import errata_table as errata_table
+from .evaluation.ljst import evaluate_ljst as evaluate_ljst
+from .evaluation.ljst import summarise_ljst as summarise_ljst
+from .evaluation.tlcm import evaluate_tlcm as evaluate_tlcm
+from .evaluation.tlcm import evaluate_words as evaluate_words
+from .evaluation.tlcm import summarise_tlcm as summarise_tlcm
+from .ladder.plan import validate as validate
+from .oracles.collapsed import collapsed_log_joint as collapsed_log_joint
+from .oracles.conditional import check_conditional as check_conditional
+from .oracles.em_step import check_em_step as check_em_step
+from .oracles.posterior import exact_posterior as exact_posterior
+from .oracles.sweep import check_sweep as check_sweep

@@ -1,24 +1,25 @@
 """CVB0 (Asuncion et al. 2009): collapsed Gibbs' conditional, with expected counts for counts.
 
 Each unit keeps a distribution over the cells, its responsibilities. In turn, a unit's are taken
-out of the expected counts and replaced by the conditional that ``gibbs`` describes.
+out of the expected counts and replaced by the conditional of Eq. 23, which `factors` states.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
+from numba import uint64
 
-from opinionlab.inference.caching import CACHE
+from opinionlab.inference.compiled.decorators import fast_kernel, inlined, lean_inlined
+from opinionlab.inference.compiled.draws import draw_index
 from opinionlab.inference.ljst import map_em
+from opinionlab.inference.ljst.factors import branch_factor, word_factor
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
+from opinionlab.inference.ljst.tree import Priors, Tree, as_tree, priors_of
 from opinionlab.inference.misfit import Misfit
 
 State = dict[str, Floats]  # "responsibilities": [unit, cell]
 
 samples = False
-
-_kernel = njit(nogil=True, cache=CACHE, fastmath={"reassoc"}, error_model="numpy")
 
 
 def state_bytes(problem: Problem) -> int:
@@ -35,16 +36,8 @@ def init(problem: Problem, rng: np.random.Generator) -> State:
 def step(problem: Problem, state: State, rng: np.random.Generator | None = None) -> State:
     """Update every unit once, in order and in place."""
     responsibilities = _checked(problem, state)
-    _sweep(
-        responsibilities,
-        problem.words,
-        problem.doc_starts,
-        problem.topic_prior,
-        problem.sentiment_prior,
-        np.ascontiguousarray(np.tile(problem.word_prior.T, problem.n_topics)),
-        problem.structure == "jst",
-        problem.structure == "tsm",
-    )
+    tree = as_tree(problem)
+    _sweep(tree, np.tile(tree.word_prior, problem.n_topics), responsibilities)
     return {"responsibilities": responsibilities}
 
 
@@ -65,96 +58,75 @@ def _checked(problem: Problem, state: State) -> Floats:
     return responsibilities
 
 
-@njit(inline="always")
+@fast_kernel
+def _sweep(tree: Tree, beta: Floats, responsibilities: Floats) -> None:
+    """`beta` is [word, cell]. The counts are made afresh, so that rounding cannot build up."""
+    words, n_cells, width = tree.words, len(tree.cell), tree.words.shape[1]
+    word_counts, beta_mass = np.zeros_like(beta), beta.sum(axis=0)
+    totals, in_doc, weights = np.zeros(n_cells), np.zeros(n_cells), np.zeros(n_cells)
+    in_leaves = totals if tree.shared_leaves else in_doc
+    for unit in range(len(words)):
+        _count(totals, word_counts, words[unit], responsibilities[unit], 1.0)
+
+    for doc in range(len(tree.doc_starts) - 1):
+        priors, units = priors_of(tree, doc), range(tree.doc_starts[doc], tree.doc_starts[doc + 1])
+        in_doc[:] = 0.0
+        for unit in units:
+            _add(in_doc, responsibilities[unit], 1.0)
+        for unit in units:
+            own, p, q = responsibilities[unit], words[unit, 0], words[unit, -1]
+            _add(in_doc, own, -1.0)
+            _count(totals, word_counts, words[unit], own, -1.0)
+            _document_factors(tree.cell, priors, in_doc, in_leaves, weights)
+            total, repeat = 0.0, 1.0 * (p == q)
+            for cell in range(n_cells):
+                first = word_counts[p, cell] + beta[p, cell]
+                last = word_counts[q, cell] + beta[q, cell]
+                n_words = width * totals[cell]
+                weights[cell] *= word_factor(width, first, last, repeat, n_words, beta_mass[cell])
+                total += weights[cell]
+            scale = 1 / total
+            for cell in range(n_cells):
+                own[cell] = weights[cell] * scale
+            _add(in_doc, own, 1.0)
+            _count(totals, word_counts, words[unit], own, 1.0)
+
+
+@inlined
 def _add(counts: Floats, responsibilities: Floats, times: float) -> None:
     for cell in range(len(counts)):
         counts[cell] = max(counts[cell] + times * responsibilities[cell], 0.0)  # Against rounding.
 
 
-@njit(inline="always")
-def _topic_first(own: Floats, pooled: Floats, alpha: Floats, gamma: Floats, out: Floats) -> None:
-    """The document's factor, with sentiments counted in `pooled`: its own counts, or TSM's."""
-    n_levels = len(gamma)
-    for topic in range(len(alpha)):
-        first, in_topic, mass = topic * n_levels, alpha[topic], 0.0
-        for level in range(n_levels):
-            in_topic += own[first + level]
-            mass += pooled[first + level] + gamma[level]
-        scale = in_topic / mass
-        for level in range(n_levels):
-            out[first + level] = scale * (pooled[first + level] + gamma[level])
+@inlined
+def _count(totals: Floats, word_counts: Floats, words: Ints, own: Floats, times: float) -> None:
+    """Add a unit's responsibilities to the counts of the corpus."""
+    _add(totals, own, times)
+    for side in range(len(words)):
+        _add(word_counts[words[side]], own, times)
 
 
-@njit(inline="always")
-def _sentiment_first(own: Floats, alpha: Floats, gamma: Floats, out: Floats) -> None:
-    """The document's factor under JST."""
-    n_levels = len(gamma)
-    for level in range(n_levels):
-        in_level, mass = gamma[level], 0.0
-        for topic in range(len(alpha)):
-            in_level += own[topic * n_levels + level]
-            mass += own[topic * n_levels + level] + alpha[topic]
-        scale = in_level / mass
-        for topic in range(len(alpha)):
-            out[topic * n_levels + level] = scale * (own[topic * n_levels + level] + alpha[topic])
-
-
-@_kernel
-def _sweep(
-    responsibilities: Floats,
-    words: Ints,
-    doc_starts: Ints,
-    alpha: Floats,
-    gammas: Floats,
-    beta: Floats,
-    sentiment_first: bool,
-    shared_sentiments: bool,
+@lean_inlined
+def _document_factors(
+    cells: Ints, priors: Priors, in_doc: Floats, in_leaves: Floats, out: Floats
 ) -> None:
-    """`beta` is [word, cell]. The counts are made afresh, so that rounding cannot build up."""
-    n_cells, width = responsibilities.shape[1], words.shape[1]
-    word_counts, beta_mass = np.zeros_like(beta), beta.sum(axis=0)
-    totals, own, weights = np.zeros(n_cells), np.zeros(n_cells), np.zeros(n_cells)
-    pooled = totals if shared_sentiments else own
-    for unit in range(len(words)):
-        _add(totals, responsibilities[unit], 1.0)
-        for word in words[unit]:
-            _add(word_counts[word], responsibilities[unit], 1.0)
-
-    for doc in range(len(gammas)):
-        own[:] = 0.0
-        for unit in range(doc_starts[doc], doc_starts[doc + 1]):
-            _add(own, responsibilities[unit], 1.0)
-        for unit in range(doc_starts[doc], doc_starts[doc + 1]):
-            mine = responsibilities[unit]
-            _add(own, mine, -1.0)
-            _add(totals, mine, -1.0)
-            for word in words[unit]:
-                _add(word_counts[word], mine, -1.0)
-            if sentiment_first:
-                _sentiment_first(own, alpha, gammas[doc], weights)
-            else:
-                _topic_first(own, pooled, alpha, gammas[doc], weights)
-            for place in range(width):
-                word = words[unit, place]
-                repeats = 1.0 if place and word == words[unit, 0] else 0.0
-                for cell in range(n_cells):
-                    above = word_counts[word, cell] + beta[word, cell] + repeats
-                    weights[cell] *= above / (width * totals[cell] + beta_mass[cell] + place)
-            scale = 1 / weights.sum()
-            for cell in range(n_cells):
-                mine[cell] = weights[cell] * scale
-            _add(own, mine, 1.0)
-            _add(totals, mine, 1.0)
-            for word in words[unit]:
-                _add(word_counts[word], mine, 1.0)
+    """Fill `out` [cell]. `cells` has each node's, and `in_leaves` the counts that leaves go by."""
+    n_branches, n_leaves = uint64(len(priors.branch)), uint64(len(priors.leaf))
+    for branch in range(n_branches):
+        in_branch = leaf_total = 0.0
+        for leaf in range(n_leaves):
+            cell = cells[leaf * n_branches + branch]
+            in_branch += in_doc[cell]
+            leaf_total += in_leaves[cell]
+        factor = branch_factor(in_branch, priors.branch[branch], leaf_total, priors.leaf_mass)
+        for leaf in range(n_leaves):
+            cell = cells[leaf * n_branches + branch]
+            out[cell] = factor * (in_leaves[cell] + priors.leaf[leaf])
 
 
-@_kernel
+@fast_kernel
 def _draw(responsibilities: Floats, uniforms: Floats) -> Ints:
-    cells = np.zeros(len(uniforms), np.uint16)
+    cells = np.empty(len(uniforms), np.uint16)
     for unit in range(len(uniforms)):
-        passed = 0.0
-        for cell in range(responsibilities.shape[1] - 1):
-            passed += responsibilities[unit, cell]
-            cells[unit] += passed <= uniforms[unit]
+        cells[unit] = draw_index(responsibilities[unit], uniforms[unit])
     return cells

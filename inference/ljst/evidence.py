@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
-from numba import njit
 from numpy.typing import NDArray
 
-from opinionlab.inference.caching import CACHE
+from opinionlab.inference.compiled.decorators import fast_kernel
+from opinionlab.inference.compiled.draws import draw_columns
+from opinionlab.inference.ljst.factors import branch_factor
 from opinionlab.inference.ljst.problem import Floats, Problem
-from opinionlab.inference.ljst.tree import Tree, as_tree, by_node
+from opinionlab.inference.ljst.tree import Tree, as_tree, by_node, priors_of
 
 # Unit i is followed by 1 + i // MOVE_EVERY moves, since one matters less the more units there are.
 MOVE_EVERY, MAX_MOVES = 16, 12
@@ -30,8 +31,6 @@ SETTLED = 0.006
 FIRST_PARTICLES, MAX_PARTICLES = (32, 4096), 2**14
 
 Singles = NDArray[np.float32]  # Their rounding is far below the filter's own error.
-
-_compiled = njit(error_model="numpy", nogil=True, cache=CACHE, fastmath={"reassoc", "contract"})
 
 
 class Particles(NamedTuple):
@@ -88,7 +87,7 @@ def settled_perplexity(evidence: Callable[[int], float], n_units: int) -> float:
     return math.exp(-after)
 
 
-@_compiled
+@fast_kernel
 def _filter(
     tree: Tree,
     table: Floats,
@@ -123,25 +122,24 @@ def _filter(
     return evidence
 
 
-@_compiled
+@fast_kernel
 def _particles(tree: Tree, leaf_shares: Floats, doc: int, n_units: int, size: int) -> Particles:
-    branch_prior = tree.branch_prior[min(doc, len(tree.branch_prior) - 1)]
-    leaf_prior, fixed = tree.leaf_prior[min(doc, len(tree.leaf_prior) - 1)], tree.shared_leaves
-    by_branch = np.zeros((3, len(branch_prior), size), np.float32)
+    priors, fixed = priors_of(tree, doc), tree.shared_leaves
+    by_branch = np.zeros((3, len(priors.branch), size), np.float32)
     return Particles(
         np.zeros((n_units, size), np.uint16),
         by_branch[0],
         np.zeros((len(tree.branch), size), np.float32),
-        branch_prior.astype(np.float32),
-        (leaf_shares if fixed else leaf_prior[tree.leaf]).astype(np.float32),
-        np.float32(1 if fixed else leaf_prior.sum()),
+        priors.branch.astype(np.float32),
+        (leaf_shares if fixed else priors.leaf[tree.leaf]).astype(np.float32),
+        np.float32(1 if fixed else priors.leaf_mass),
         np.float32(not fixed),
         by_branch[1],
         by_branch[2],
     )
 
 
-@_compiled
+@fast_kernel
 def _likelihood(table: Floats, words: NDArray[np.uint32], out: Singles) -> float:
     """Fill `out` [node] with the unit's probabilities over their largest, and return that."""
     first, last, largest = table[words[0]], table[words[-1]], 0.0
@@ -152,9 +150,9 @@ def _likelihood(table: Floats, words: NDArray[np.uint32], out: Singles) -> float
     return largest
 
 
-@_compiled
+@fast_kernel
 def _weigh(p: Particles, likelihood: Singles) -> None:
-    """Eq. 23 at fixed φ, summed over each branch: (N_dj + α) / (N_dj + Σγ) · Σ (N_djk + γ) φ."""
+    """Eq. 23 at fixed φ, summed over each branch: its branch factor times Σ (N_djk + γ) φ."""
     n_branches, size = p.running.shape
     for branch in range(n_branches):
         sums, counts, running = p.leaf_sums[branch], p.branch_counts[branch], p.running[branch]
@@ -165,20 +163,19 @@ def _weigh(p: Particles, likelihood: Singles) -> None:
                 sums[i] += (leaves[i] + prior) * word
         prior, before = p.branch_prior[branch], p.running[branch - 1]
         for i in range(size):
-            weight = sums[i] * (counts[i] + prior) / (p.leaf_step * counts[i] + p.leaf_mass)
+            leaf_total = p.leaf_step * counts[i]
+            weight = sums[i] * branch_factor(counts[i], prior, leaf_total, p.leaf_mass)
             running[i] = weight + before[i] if branch else weight
 
 
-@_compiled
+@fast_kernel
 def _draw(p: Particles, unit: int, likelihood: Singles, rng: np.random.Generator) -> None:
     """Draw each particle's branch and then its leaf, from what `_weigh` left, and count them."""
     n_branches, size = p.running.shape
     points, branches = np.empty(size, np.float32), np.zeros(size, np.uint32)
     for i in range(size):
         points[i] = rng.random() * p.running[-1, i]
-    for running in p.running[:-1]:
-        for i in range(size):
-            branches[i] += running[i] <= points[i]
+    draw_columns(p.running, points, branches)
     stride, n_leaves = np.uint64(n_branches), len(likelihood) // n_branches
     for i in range(np.uint64(size)):
         node = leaf = branch = np.uint64(branches[i])
@@ -192,14 +189,14 @@ def _draw(p: Particles, unit: int, likelihood: Singles, rng: np.random.Generator
         p.leaf_counts[node, i] += p.leaf_step
 
 
-@_compiled
+@fast_kernel
 def _count(tree: Tree, p: Particles, unit: int, change: np.float32) -> None:
     for i, node in enumerate(p.nodes[unit]):
         p.branch_counts[tree.branch[node], i] += change
         p.leaf_counts[node, i] += change * p.leaf_step
 
 
-@_compiled
+@fast_kernel
 def _resample(p: Particles, n_units: int, weights: Floats, uniform: float) -> None:
     """Replace the particles by a systematic sample of themselves, with equal weights."""
     size = len(weights)
@@ -210,7 +207,7 @@ def _resample(p: Particles, n_units: int, weights: Floats, uniform: float) -> No
     weights[:] = 1 / size
 
 
-@_compiled
+@fast_kernel
 def _inherit(rows: NDArray, parents: NDArray[np.intp]) -> None:
     for row in rows:
         old = row.copy()

@@ -1,14 +1,6 @@
 """Collapsed Gibbs sampling for LJST (Eq. 23), Bi-LJST and the three baselines.
 
-With unit i taken out of every count, its cell (j, k) has the weight
-
-    (N_dj + α_j) · (N_djk + γ_dk) / (N_dj + Σγ_d) · word factor,
-
-where the word factor of a token w is (N_jkw + β) / (N_jk + Vβ), and that of a biterm (p, q) is
-
-    (N_jkp + β)(N_jkq + β + [p = q]) / ((N_jk + Vβ)(N_jk + Vβ + 1)).
-
-The paper's Eq. 25 lacks both the [p = q] and the + 1, and is not the exact conditional.
+A unit's cell is drawn with the weights that `factors` states, by one of two kernels.
 """
 
 from dataclasses import dataclass
@@ -103,15 +95,8 @@ class CollapsedGibbs:
         if not 0 <= first < len(state.nodes):
             raise ValueError(f"There is no unit {first}.")
         kernel = gibbs_dense if isinstance(state.tables, gibbs_dense.Tables) else gibbs_sparse
-        kernel.sweep(
-            state.tree,
-            state.tables,
-            state.nodes,
-            np.uint64(state.problem.docs[first]),
-            np.uint64(first),
-            uniforms,
-            readout,
-        )
+        doc, unit = np.uint64(state.problem.docs[first]), np.uint64(first)
+        kernel.sweep(state.tree, state.tables, state.nodes, doc, unit, uniforms, readout)
 
 
 def with_sentiments(problem: Problem, topics: Ints, rng: np.random.Generator) -> Ints:

@@ -1,8 +1,8 @@
 """The Gibbs kernel for many cells: it visits only those that a word occupies.
 
-Write a node's weight as ``branch_factor · node_factor · (mass + β)``, where β is the smallest word
-prior, and a word's *mass* in a node is its count there plus whatever its prior has above β. The sum
-over nodes then falls into three buckets:
+Write a node's weight in Eq. 23 as ``branch_factor · node_factor · (mass + β)``. Here β is the
+smallest word prior, and a word's *mass* in a node is its count there plus whatever its prior has
+above β. The sum over nodes then falls into three buckets:
 
     stay        the unit's own node; most draws end here, and change nothing
     listed      Σ branch_factor · node_factor · mass, over the few nodes where the word has mass
@@ -16,18 +16,16 @@ mass adds an exact zero, so a draw depends on the counts and not on their histor
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 from numpy.typing import NDArray
 
-from opinionlab.inference.caching import CACHE
+from opinionlab.inference.compiled.decorators import lean_inlined, lean_kernel
+from opinionlab.inference.compiled.draws import draw_index, locate
+from opinionlab.inference.ljst.factors import branch_factor, word_normaliser, word_numerator
 from opinionlab.inference.ljst.problem import Floats, Problem
-from opinionlab.inference.ljst.tree import Tree
+from opinionlab.inference.ljst.tree import Priors, Tree, priors_of
 
-# Without reference counting (_nrt), handing tuples of arrays to a helper costs nothing.
-_inline = njit(error_model="numpy", forceinline=True, _nrt=False)
-_kernel = njit(error_model="numpy", nogil=True, cache=CACHE, _nrt=False)
-
-ZERO, ONE = uint64(0), uint64(1)
+ONE = uint64(1)
 STRIDE = 4  # Lists are padded to a multiple of this, which makes their ends easier to predict.
 
 
@@ -45,22 +43,15 @@ class Tables(NamedTuple):
     entry_branches: NDArray[np.uint16]  # [entry]
     entry_masses: Floats  # [entry]
     node_totals: Floats  # [node] N_jk
-    normalisers: Floats  # [node] one over the word factor's denominator
+    inverses: Floats  # [node] one over the word normaliser
     leaf_counts: Floats  # [node] N_djk
     leaf_totals: Floats  # [branch] the sum of the branch's leaf counts
     branch_counts: Floats  # [branch] N_dj
-    node_factors: Floats  # [node + 1] (N_djk + γ_dk) · normaliser
+    node_factors: Floats  # [node + 1] (N_djk + γ_dk) · inverse
     branch_factors: Floats  # [branch] (N_dj + α_j) / (leaf total + Σγ_d)
     branch_sums: Floats  # [branch] the sum of its node factors
     partner_masses: Floats  # [node + 1] m_q, spread out while a biterm is weighed
-
-
-class Priors(NamedTuple):
-    """The priors of the document at hand."""
-
-    branch: Floats
-    leaf: Floats
-    leaf_mass: float
+    weights: Floats  # Room for those of a list, of the branches or of a branch's leaves.
 
 
 def build(problem: Problem, tree: Tree, nodes: NDArray[np.uint16]) -> Tables:
@@ -81,7 +72,7 @@ def build(problem: Problem, tree: Tree, nodes: NDArray[np.uint16]) -> Tables:
         entry_branches=np.zeros(room.sum(), np.uint16),
         entry_masses=np.zeros(room.sum()),
         node_totals=unit_counts * tree.words.shape[1],
-        normalisers=np.zeros(n_nodes),
+        inverses=np.zeros(n_nodes),
         leaf_counts=leaf_counts,
         leaf_totals=np.bincount(tree.branch, leaf_counts).astype(np.float64),
         branch_counts=np.zeros(n_branches),
@@ -89,38 +80,38 @@ def build(problem: Problem, tree: Tree, nodes: NDArray[np.uint16]) -> Tables:
         branch_factors=np.zeros(n_branches),
         branch_sums=np.zeros(n_branches),
         partner_masses=np.zeros(n_nodes + 1),
+        weights=np.zeros(room[-1]),
     )
     _fill(tree, tables, nodes[units], unit_starts, in_lexicon)
     return tables
 
 
-@_kernel
+@lean_kernel
 def _fill(
     tree: Tree, t: Tables, nodes: NDArray, word_starts: NDArray, in_lexicon: NDArray[np.bool_]
 ) -> None:
-    for node in range(len(t.normalisers)):
-        t.normalisers[node] = _normaliser(tree, t.node_totals[node], node)
+    for node in range(len(t.inverses)):
+        t.inverses[node] = _inverse_normaliser(tree, t.node_totals[node], node)
     for word in range(len(in_lexicon)):
-        for node in range(len(t.normalisers) * in_lexicon[word]):
+        for node in range(len(t.inverses) * in_lexicon[word]):
             _count_word(tree, t, uint64(word), uint64(node), 0.0)
         for i in range(word_starts[word], word_starts[word + 1]):
             _count_word(tree, t, uint64(word), uint64(nodes[i]), 1.0)
 
 
-@_inline
-def _normaliser(tree: Tree, total: float, node: int) -> float:
-    total += tree.word_prior_mass[node]
-    return 1 / (total if tree.words.shape[1] == 1 else total * (total + 1))
+@lean_inlined
+def _inverse_normaliser(tree: Tree, total: float, node: int) -> float:
+    return 1 / word_normaliser(tree.words.shape[1], total, tree.word_prior_mass[node])
 
 
-@_inline
+@lean_inlined
 def _shift_mass(tree: Tree, t: Tables, word: int, entry: int, change: float) -> None:
     """Change an entry's count, rounding it so that no error builds up."""
     excess = tree.word_prior[word, tree.sentiment[t.entry_nodes[entry]]] - t.smoothing
     t.entry_masses[entry] = (np.rint(t.entry_masses[entry] - excess) + change) + excess
 
 
-@_kernel
+@lean_kernel
 def _count_word(tree: Tree, t: Tables, word: int, node: int, change: float) -> None:
     """Change a word's count in a node. A new entry first clears out those without mass."""
     start = t.list_starts[word]
@@ -145,14 +136,14 @@ def _count_word(tree: Tree, t: Tables, word: int, node: int, change: float) -> N
     _shift_mass(tree, t, word, place, change)
 
 
-@_inline
+@lean_inlined
 def _copy_entry(t: Tables, source: int, target: int) -> None:
     t.entry_nodes[target] = t.entry_nodes[source]
     t.entry_branches[target] = t.entry_branches[source]
     t.entry_masses[target] = t.entry_masses[source]
 
 
-@_inline
+@lean_inlined
 def _count_in_document(tree: Tree, t: Tables, nodes: NDArray, doc: int, change: float) -> None:
     for unit in range(tree.doc_starts[doc], tree.doc_starts[doc + ONE]):
         node = nodes[unit]
@@ -162,36 +153,32 @@ def _count_in_document(tree: Tree, t: Tables, nodes: NDArray, doc: int, change: 
             t.leaf_totals[tree.branch[node]] += change
 
 
-@_inline
+@lean_inlined
 def _branch_factor(t: Tables, priors: Priors, branch: int, change: float) -> float:
-    return (t.branch_counts[branch] + change + priors.branch[branch]) / (
-        t.leaf_totals[branch] + change + priors.leaf_mass
-    )
+    """The branch factor, were the branch's counts to change so."""
+    in_branch, leaf_total = t.branch_counts[branch] + change, t.leaf_totals[branch] + change
+    return branch_factor(in_branch, priors.branch[branch], leaf_total, priors.leaf_mass)
 
 
-@_inline
-def _open_document(tree: Tree, t: Tables, doc: int) -> tuple[Priors, float]:
-    """Cache a document's factors. Returns its priors and Σ branch_factor · node_factor."""
-    leaf_prior = tree.leaf_prior[min(doc, uint64(len(tree.leaf_prior) - 1))]
-    n_branches, leaf_mass = uint64(len(t.branch_sums)), 0.0
+@lean_inlined
+def _open_document(t: Tables, priors: Priors) -> float:
+    """Cache a document's factors. Returns Σ branch_factor · node_factor."""
+    n_branches, factor_sum = uint64(len(t.branch_sums)), 0.0
     t.branch_sums[:] = 0.0
-    for leaf in range(uint64(len(leaf_prior))):
-        prior = leaf_prior[leaf]
-        leaf_mass += prior
+    for leaf in range(uint64(len(priors.leaf))):
+        prior = priors.leaf[leaf]
         for branch in range(n_branches):
             node = leaf * n_branches + branch
-            factor = (t.leaf_counts[node] + prior) * t.normalisers[node]
+            factor = (t.leaf_counts[node] + prior) * t.inverses[node]
             t.node_factors[node] = factor
             t.branch_sums[branch] += factor
-    branch_prior = tree.branch_prior[min(doc, uint64(len(tree.branch_prior) - 1))]
-    priors, factor_sum = Priors(branch_prior, leaf_prior, leaf_mass), 0.0
     for branch in range(n_branches):
         t.branch_factors[branch] = _branch_factor(t, priors, branch, 0.0)
         factor_sum += t.branch_factors[branch] * t.branch_sums[branch]
-    return priors, factor_sum
+    return factor_sum
 
 
-@_inline
+@lean_inlined
 def _count_unit(tree: Tree, t: Tables, priors: Priors, node: int, change: float) -> float:
     """Count a unit into a node or out of it. Returns the change in the sum of the factors."""
     branch = tree.branch[node]
@@ -200,38 +187,35 @@ def _count_unit(tree: Tree, t: Tables, priors: Priors, node: int, change: float)
     t.leaf_counts[node] += change
     t.leaf_totals[branch] += change
     t.branch_counts[branch] += change
-    t.normalisers[node] = _normaliser(tree, t.node_totals[node], node)
-    factor = (t.leaf_counts[node] + priors.leaf[tree.leaf[node]]) * t.normalisers[node]
+    t.inverses[node] = _inverse_normaliser(tree, t.node_totals[node], node)
+    factor = (t.leaf_counts[node] + priors.leaf[tree.leaf[node]]) * t.inverses[node]
     t.branch_sums[branch] += factor - t.node_factors[node]
     t.node_factors[node] = factor
     t.branch_factors[branch] = _branch_factor(t, priors, branch, 0.0)
     return t.branch_factors[branch] * t.branch_sums[branch] - before
 
 
-@_inline
-def _entry_weight(t: Tables, entry: int) -> float:
-    factor = t.node_factors[t.entry_nodes[entry]] * t.branch_factors[t.entry_branches[entry]]
-    return factor * t.entry_masses[entry]
-
-
-@_inline
+@lean_inlined
 def _weigh_list(t: Tables, start: int, end: int, node: int) -> tuple[float, int]:
-    """The listed bucket, and the entry at which the list has this node."""
-    total, found = 0.0, start
-    while start < end:
-        for entry in range(start, start + uint64(STRIDE)):
+    """Fill `weights`. Returns the listed bucket, and the entry at which the list has this node."""
+    total, found, first = 0.0, start, start
+    while first < end:
+        for entry in range(first, first + uint64(STRIDE)):
             found = entry if t.entry_nodes[entry] == node else found
-            total += _entry_weight(t, entry)
-        start += uint64(STRIDE)
+            factor = t.node_factors[t.entry_nodes[entry]]
+            factor *= t.branch_factors[t.entry_branches[entry]]
+            t.weights[entry - start] = weight = factor * t.entry_masses[entry]
+            total += weight
+        first += uint64(STRIDE)
     return total, found
 
 
-@_kernel
+@lean_inlined
 def _list_biterm(t: Tables, p: int, q: int, own: int) -> tuple[int, int, float, float]:
     """List a biterm in the scratch space.
 
-    Returns the list's start and end, the numerator of the word factor in the biterm's own node
-    with the biterm taken out, and β β′.
+    Returns the list's start and end, the word numerator in the biterm's own node with the biterm
+    taken out, and β β′.
     """
     repeat, beta = 1.0 * (p == q), t.smoothing
     start = end = t.list_starts[-1]
@@ -245,7 +229,7 @@ def _list_biterm(t: Tables, p: int, q: int, own: int) -> tuple[int, int, float, 
         t.entry_masses[end] *= t.partner_masses[t.entry_nodes[entry]] + beta + repeat
         own_mass = t.entry_masses[entry] if t.entry_nodes[entry] == own else own_mass
         end += ONE
-    stay = (own_mass - 1 - repeat + beta) * (t.partner_masses[own] - 1 + beta)
+    first, last = own_mass - 1 - repeat + beta, t.partner_masses[own] - 1 - repeat + beta
     for entry in q_entries:
         _copy_entry(t, entry, end)
         t.entry_masses[end] *= beta
@@ -254,38 +238,23 @@ def _list_biterm(t: Tables, p: int, q: int, own: int) -> tuple[int, int, float, 
     while end % uint64(STRIDE):
         t.entry_masses[end] = 0.0
         end += ONE
-    return start, end, stay, beta * (beta + repeat)
+    return start, end, word_numerator(2, first, last, repeat), beta * (beta + repeat)
 
 
-@_inline
-def _draw_listed(t: Tables, start: int, end: int, point: float) -> int:
-    """The entry at which the listed bucket passes the point. It adds as `_weigh_list` did."""
-    total = _entry_weight(t, start)
-    while total <= point and start + ONE < end:
-        start += ONE
-        total += _entry_weight(t, start)
-    return start
+@lean_inlined
+def _draw_smoothing(t: Tables, priors: Priors, own: int, own_factor: float, point: float) -> int:
+    """A node by the factors alone: its branch, of which `own` is the unit's, then its leaf."""
+    n_branches, n_leaves = uint64(len(priors.branch)), uint64(len(priors.leaf))
+    for branch in range(n_branches):
+        t.weights[branch] = t.branch_factors[branch] * t.branch_sums[branch]
+    t.weights[own] = t.branch_factors[own] * (t.branch_sums[own] - own_factor)
+    branch, rest = locate(t.weights[:n_branches], point)
+    for leaf in range(n_leaves):
+        t.weights[leaf] = t.branch_factors[branch] * t.node_factors[leaf * n_branches + branch]
+    return draw_index(t.weights[:n_leaves], rest) * n_branches + branch
 
 
-@_inline
-def _draw_smoothing(t: Tables, own_branch: int, own_factor: float, point: float) -> int:
-    """The node at which the sum of the factors passes the point: its branch, then its leaf."""
-    n_branches, n_nodes = uint64(len(t.branch_sums)), uint64(len(t.normalisers))
-    branch = ZERO
-    while branch + ONE < n_branches:
-        others = t.branch_sums[branch] - (own_factor if branch == own_branch else 0.0)
-        if point < t.branch_factors[branch] * others:
-            break
-        point -= t.branch_factors[branch] * others
-        branch += ONE
-    node, point = branch, point / t.branch_factors[branch]
-    while node + n_branches < n_nodes and point >= t.node_factors[node]:
-        point -= t.node_factors[node]
-        node += n_branches
-    return node
-
-
-@_inline
+@lean_inlined
 def _resample(
     tree: Tree,
     t: Tables,
@@ -301,11 +270,11 @@ def _resample(
     word = tree.words[unit, 0]
 
     # Lend the cache the factors with the unit taken out. Its own node is weighed apart.
-    node_factor, branch_factor = t.node_factors[old], t.branch_factors[branch]
+    node_factor, counted = t.node_factors[old], t.branch_factors[branch]
     reduced = _branch_factor(t, priors, branch, -1.0)
     t.node_factors[old], t.branch_factors[branch] = 0.0, reduced
     branch_sum = t.branch_sums[branch]
-    others = factor_sum - branch_factor * branch_sum + reduced * (branch_sum - node_factor)
+    others = factor_sum - counted * branch_sum + reduced * (branch_sum - node_factor)
 
     if width == 1:
         start, smoothing = t.list_starts[word], t.smoothing
@@ -315,11 +284,8 @@ def _resample(
     listed, own_entry = _weigh_list(t, start, end, old)
     if width == 1:
         stay = t.entry_masses[own_entry] - 1 + smoothing
-    stay *= (
-        reduced
-        * (t.leaf_counts[old] - 1 + priors.leaf[tree.leaf[old]])
-        * _normaliser(tree, t.node_totals[old] - width, old)
-    )
+    in_leaf = t.leaf_counts[old] - 1 + priors.leaf[tree.leaf[old]]
+    stay *= reduced * in_leaf * _inverse_normaliser(tree, t.node_totals[old] - width, old)
     point = uniform * (stay + listed + smoothing * others) - stay
 
     new = old
@@ -328,14 +294,14 @@ def _resample(
             readout[node] = smoothing * t.branch_factors[tree.branch[node]] * t.node_factors[node]
         for entry in range(start, end):
             if t.entry_masses[entry] > 0:
-                readout[t.entry_nodes[entry]] += _entry_weight(t, entry)
+                readout[t.entry_nodes[entry]] += t.weights[entry - start]
         readout[old] += stay
     elif point >= 0:
         if point < listed:
-            entry = _draw_listed(t, start, end, point)
+            entry = start + locate(t.weights[: end - start], point)[0]
             new = t.entry_nodes[entry]
         else:
-            new = uint64(_draw_smoothing(t, branch, node_factor, (point - listed) / smoothing))
+            new = _draw_smoothing(t, priors, branch, node_factor, (point - listed) / smoothing)
         if width == 1 and point < listed:  # Both entries are at hand.
             _shift_mass(tree, t, word, own_entry, -1.0)
             _shift_mass(tree, t, word, entry, 1.0)
@@ -343,11 +309,11 @@ def _resample(
             for side in range(width):
                 _count_word(tree, t, uint64(tree.words[unit, side]), old, -1.0)
                 _count_word(tree, t, uint64(tree.words[unit, side]), new, 1.0)
-    t.node_factors[old], t.branch_factors[branch] = node_factor, branch_factor
+    t.node_factors[old], t.branch_factors[branch] = node_factor, counted
     return new
 
 
-@_kernel
+@lean_kernel
 def sweep(
     tree: Tree, t: Tables, nodes: NDArray, doc: int, first: int, uniforms: Floats, readout: Floats
 ) -> None:
@@ -355,7 +321,8 @@ def sweep(
     unit, last = first, first + uint64(len(uniforms))
     while unit < last:
         _count_in_document(tree, t, nodes, doc, 1.0)
-        priors, factor_sum = _open_document(tree, t, doc)
+        priors = priors_of(tree, doc)
+        factor_sum = _open_document(t, priors)
         while unit < min(last, tree.doc_starts[doc + ONE]):
             old, uniform = uint64(nodes[unit]), uniforms[unit - first]
             new = _resample(tree, t, priors, factor_sum, unit, old, uniform, readout)

@@ -8,13 +8,13 @@ Eq. 18's normaliser is taken for each document, not raised to the power D × T.
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from opinionlab.inference.caching import CACHE
+from opinionlab.inference.compiled.decorators import inlined, kernel
+from opinionlab.inference.ljst.factors import document_factor
 from opinionlab.inference.ljst.problem import Ints, Problem
-from opinionlab.inference.ljst.tree import Tree, as_tree
+from opinionlab.inference.ljst.tree import Tree, as_tree, priors_of
 
 _SAFE = 1e100  # A running product moves into its logarithm once it is this far from 1.
 
@@ -29,7 +29,7 @@ def log_joint(problem: Problem, cells: Ints) -> float:
     return float(_log_documents(tree, nodes) + words)
 
 
-@njit(inline="always")
+@inlined
 def _times(product: float, logarithm: float, factor: float) -> tuple[float, float]:
     product *= factor
     if 1 / _SAFE < product < _SAFE:
@@ -37,24 +37,23 @@ def _times(product: float, logarithm: float, factor: float) -> tuple[float, floa
     return 1.0, logarithm + math.log(product)
 
 
-@njit(nogil=True, cache=CACHE, error_model="numpy")
+@kernel
 def _log_documents(tree: Tree, nodes: NDArray[np.uint16]) -> float:
-    """Eqs. 17 and 18."""
+    """Eqs. 17 and 18: each unit's document factor, normalised, given the units before it."""
     branch_counts, leaf_totals = np.zeros((2, tree.branch_prior.shape[1]))
     leaf_counts = np.zeros(len(tree.branch))
     product, logarithm = 1.0, 0.0
     for doc in range(len(tree.doc_starts) - 1):
-        branch_prior = tree.branch_prior[min(doc, len(tree.branch_prior) - 1)]
-        leaf_prior = tree.leaf_prior[min(doc, len(tree.leaf_prior) - 1)]
-        seen, leaf_mass = branch_prior.sum(), leaf_prior.sum()
+        branch_prior, leaf_prior, leaf_mass = priors_of(tree, doc)
+        seen = branch_prior.sum()
         members = nodes[tree.doc_starts[doc] : tree.doc_starts[doc + 1]]
         for node in members:
             branch = tree.branch[node]
-            above = (branch_counts[branch] + branch_prior[branch]) * (
-                leaf_counts[node] + leaf_prior[tree.leaf[node]]
-            )
-            below = seen * (leaf_totals[branch] + leaf_mass)
-            product, logarithm = _times(product, logarithm, above / below)
+            in_branch, alpha = branch_counts[branch], branch_prior[branch]
+            in_leaf, gamma = leaf_counts[node], leaf_prior[tree.leaf[node]]
+            leaf_total = leaf_totals[branch]
+            factor = document_factor(in_branch, alpha, in_leaf, gamma, leaf_total, leaf_mass, seen)
+            product, logarithm = _times(product, logarithm, factor)
             branch_counts[branch] += 1
             leaf_totals[branch] += 1
             leaf_counts[node] += 1
@@ -66,7 +65,7 @@ def _log_documents(tree: Tree, nodes: NDArray[np.uint16]) -> float:
     return logarithm + math.log(product)
 
 
-@njit(nogil=True, cache=CACHE)
+@kernel
 def _log_word_numerators(tree: Tree, nodes: NDArray[np.uint16], units: Ints, starts: Ints) -> float:
     """Π Γ(N_jkw + β) / Γ(β), from Eq. 19."""
     counts, counted_for = np.zeros(len(tree.branch)), np.full(len(tree.branch), -1)

@@ -8,8 +8,10 @@ sentiment; under JST it is the other way round. A *node* is a cell in the kernel
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
+from opinionlab.inference.compiled.decorators import inlined
 from opinionlab.inference.ljst.problem import Floats, Problem
 
 
@@ -43,6 +45,25 @@ class Tree(NamedTuple):
     node: NDArray[np.uint16]
     word_prior: Floats
     word_prior_mass: Floats
+
+
+class Priors(NamedTuple):
+    """The priors of one document."""
+
+    branch: Floats
+    leaf: Floats
+    leaf_mass: float  # The sum of the leaf prior.
+
+
+@inlined
+def priors_of(tree: Tree, doc: int) -> Priors:
+    """A document's rows of the priors, or the row that all documents share."""
+    branch = tree.branch_prior[min(uint64(doc), uint64(len(tree.branch_prior) - 1))]
+    leaf = tree.leaf_prior[min(uint64(doc), uint64(len(tree.leaf_prior) - 1))]
+    leaf_mass = 0.0
+    for entry in range(len(leaf)):
+        leaf_mass += leaf[entry]
+    return Priors(branch, leaf, leaf_mass)
 
 
 def as_tree(problem: Problem) -> Tree:
@@ -80,7 +101,6 @@ def by_node(
     if tree.shared_leaves and np.asarray(sentiment_shares).shape != shape:
         raise ValueError(f"TSM needs sentiment_shares of the shape {shape}.")
     leaf_shares = np.ravel(sentiment_shares if tree.shared_leaves else np.ones(shape))  # type: ignore[arg-type]
-    table = (
-        np.asarray(word_probs, np.float64).reshape(problem.n_cells, -1).T.take(tree.cell, axis=1)
-    )
-    return np.ascontiguousarray(table), leaf_shares[tree.cell].astype(np.float64)
+    by_word = np.asarray(word_probs, np.float64).reshape(problem.n_cells, -1).T
+    table = np.ascontiguousarray(by_word.take(tree.cell, axis=1))
+    return table, leaf_shares[tree.cell].astype(np.float64)

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from opinionlab.inference.caching import CACHE
+from opinionlab.inference.compiled.decorators import fast_kernel
+from opinionlab.inference.compiled.draws import draw_index
+from opinionlab.inference.ljst.factors import weigh_at_fixed_words
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 from opinionlab.inference.misfit import Misfit
@@ -129,33 +130,17 @@ def _factors(problem: Problem, params: Params) -> tuple[Floats, Floats]:
     )
 
 
-_kernel = njit(nogil=True, cache=CACHE, fastmath={"reassoc"}, error_model="numpy")
-
-
-@njit(inline="always")
-def _weigh(shares: Floats, word_probs: Floats, words: Ints, weights: Floats) -> float:
-    first, last, total = words[0], words[-1], 0.0
-    for cell in range(len(weights)):
-        second = word_probs[last, cell] if len(words) == 2 else 1.0
-        weights[cell] = shares[cell] * word_probs[first, cell] * second
-        total += weights[cell]
-    return total
-
-
-@_kernel
+@fast_kernel
 def _draw(docs: Ints, words: Ints, shares: Floats, word_probs: Floats, uniforms: Floats) -> Ints:
+    """Eq. 23 with θπ for the document factor, and φ for the word factor."""
     cells, weights = np.empty(len(docs), np.uint16), np.empty(shares.shape[1])
     for unit in range(len(docs)):
-        point = uniforms[unit] * _weigh(shares[docs[unit]], word_probs, words[unit], weights)
-        cell, passed = 0, weights[0]
-        while passed <= point and cell < len(weights) - 1:
-            cell += 1
-            passed += weights[cell]
-        cells[unit] = cell
+        total = weigh_at_fixed_words(shares[docs[unit]], word_probs, words[unit], weights)
+        cells[unit] = draw_index(weights, uniforms[unit] * total)
     return cells
 
 
-@_kernel
+@fast_kernel
 def _expect(
     docs: Ints,
     words: Ints,
@@ -164,10 +149,11 @@ def _expect(
     doc_counts: Floats,
     word_counts: Floats,
 ) -> float:
+    """Add up the laws that `_draw` draws from, and the logarithms of their normalisers."""
     weights, log_likelihood = np.empty(shares.shape[1]), 0.0
     for unit in range(len(docs)):
         doc = docs[unit]
-        total = _weigh(shares[doc], word_probs, words[unit], weights)
+        total = weigh_at_fixed_words(shares[doc], word_probs, words[unit], weights)
         log_likelihood += np.log(total)
         scale = 1 / total
         for cell in range(len(weights)):

@@ -7,20 +7,17 @@ summed, both other products; a tile of such groups makes each product one small 
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from opinionlab.inference.caching import CACHE
+from opinionlab.inference.compiled.decorators import fast_kernel
 from opinionlab.inference.tlcm.pairs import Pairs
 
 Floats = NDArray[np.float64]
 
 TILE = 48  # Groups at a time: at K=25, L=16 their four work arrays fit in the first-level cache.
 
-_compiled = njit(nogil=True, cache=CACHE, fastmath={"reassoc", "contract"}, error_model="numpy")
 
-
-@_compiled
+@fast_kernel
 def accumulate(
     pairs: Pairs,
     block: int,
@@ -73,7 +70,7 @@ def accumulate(
     return probs, user_gradient, item_gradient
 
 
-@_compiled
+@fast_kernel
 def _gather(source: Floats, rows: NDArray[np.integer], out: Floats) -> None:
     for i in range(len(rows)):
         row = np.uint32(rows[i])
@@ -81,7 +78,7 @@ def _gather(source: Floats, rows: NDArray[np.integer], out: Floats) -> None:
             out[i, column] = source[row, column]
 
 
-@_compiled
+@fast_kernel
 def _scatter(source: Floats, rows: NDArray[np.integer], out: Floats) -> None:
     for i in range(len(rows)):
         row = np.uint32(rows[i])
@@ -89,13 +86,13 @@ def _scatter(source: Floats, rows: NDArray[np.integer], out: Floats) -> None:
             out[row, column] += source[i, column]
 
 
-@_compiled
+@fast_kernel
 def _add_product(left: Floats, right: Floats, out: Floats) -> None:
     for i in range(len(out)):
         out[i] += left[i] * right[i]
 
 
-@_compiled
+@fast_kernel
 def add_prior(counts: Floats, prior: Floats, floor: float) -> Floats:
     """Add ``prior`` [word] to ``counts`` [word, cell] in place, and return each cell's total."""
     totals = np.zeros(counts.shape[1])
@@ -107,7 +104,7 @@ def add_prior(counts: Floats, prior: Floats, floor: float) -> Floats:
     return totals
 
 
-@_compiled
+@fast_kernel
 def rescale(counts: Floats, scale: Floats) -> None:
     """Multiply ``counts`` [word, cell] by ``scale`` [cell] in place."""
     for word in range(len(counts)):
@@ -116,7 +113,7 @@ def rescale(counts: Floats, scale: Floats) -> None:
             row[cell] *= scale[cell]
 
 
-@_compiled
+@fast_kernel
 def repeat_change(earlier: Floats, later: Floats, max_factor: float, out: Floats) -> None:
     """Fill ``out`` with ``later`` times its ratio to ``earlier``, held within ``max_factor``."""
     old, new, flat = earlier.ravel(), later.ravel(), out.ravel()

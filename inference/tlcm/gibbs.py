@@ -1,6 +1,7 @@
 """Collapsed Gibbs sampling for TLCM with Dirichlet priors. The paper has maximum likelihood only.
 
-A token's four classes are drawn together. With the token's own counts taken out, their weight is
+A token's four classes are drawn together. Their weight is a term of Eq. 5 with the parameters
+integrated out: with the token's own counts taken out, a user, an item and a word factor,
 
     (n_uz + α_z) P(y | z) × (n_pz′ + α′_z′) P(y′ | z′) × (n_yy′w + β_w) / (n_yy′ + Σβ).
 
@@ -11,15 +12,12 @@ count. So y′, y, z and z′ are drawn in turn, at a cost of K·L and not K²·
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.special import gammaln
 
-from opinionlab.inference.caching import CACHE
+from opinionlab.inference.compiled.decorators import fast_kernel, inlined
+from opinionlab.inference.compiled.draws import draw_index
 from opinionlab.inference.misfit import Misfit
 from opinionlab.inference.tlcm.problem import Floats, Ints, Params, Problem, normalise
-
-_compiled = njit(nogil=True, cache=CACHE, fastmath={"reassoc", "contract"}, error_model="numpy")
-_inlined = njit(inline="always")
 
 
 class State(NamedTuple):
@@ -123,9 +121,8 @@ def _checked(problem: Problem, state: State) -> State:
     """A copy that the kernel may trust and overwrite."""
     if min(problem.user_prior.min(), problem.item_prior.min(), problem.word_prior.min()) <= 0:
         raise ValueError("Gibbs sampling needs priors above 0.")
-    for name, classes, size in zip(
-        State._fields, state, np.repeat(problem.shape[:2], 2), strict=True
-    ):
+    sizes = np.repeat(problem.shape[:2], 2)
+    for name, classes, size in zip(State._fields, state, sizes, strict=True):
         classes = np.asarray(classes)
         if classes.dtype.kind not in "iu" or classes.shape != problem.reviews.words.shape:
             raise Misfit(f"{name} must hold one integer a token.")
@@ -161,7 +158,7 @@ def _log_evidence(counts: Floats, prior: Floats) -> float:
     return outcomes.sum() - (gammaln(counts.sum(-1) + prior.sum()) - gammaln(prior.sum())).sum()
 
 
-@_compiled
+@fast_kernel
 def _count(words: Ints, starts: Ints, users: _Side, items: _Side, word_counts: Floats) -> None:
     for review in range(len(starts) - 1):
         for token in range(starts[review], starts[review + 1]):
@@ -170,7 +167,7 @@ def _count(words: Ints, starts: Ints, users: _Side, items: _Side, word_counts: F
             word_counts[words[token], users.noisy_classes[token], items.noisy_classes[token]] += 1
 
 
-@_compiled
+@fast_kernel
 def _sweep(
     words: Ints,
     starts: Ints,
@@ -209,9 +206,9 @@ def _sweep(
             _move_word(word, totals, inverse_totals, prior_mass, row, column, 1.0)
 
 
-@_compiled
+@fast_kernel
 def _through_channel(counts: Floats, prior: Floats, channel: Floats) -> Floats:
-    """[y] Σ_z (n_z + α_z) P(y | z)."""
+    """[y] the user or the item factor, summed over z: Σ_z (n_z + α_z) P(y | z)."""
     noisy = np.zeros(len(counts))
     for z in range(len(counts)):
         for y in range(len(counts)):
@@ -219,14 +216,14 @@ def _through_channel(counts: Floats, prior: Floats, channel: Floats) -> Floats:
     return noisy
 
 
-@_inlined
+@inlined
 def _move(counts: Floats, noisy: Floats, channel: Floats, z: int, change: float) -> None:
     counts[z] += change
     for y in range(len(noisy)):
         noisy[y] += change * channel[z, y]
 
 
-@_inlined
+@inlined
 def _move_word(
     word: Floats,
     totals: Floats,
@@ -241,7 +238,7 @@ def _move_word(
     inverses[row, column] = 1 / (totals[row, column] + mass)
 
 
-@_inlined
+@inlined
 def _cell_weights(
     noisy_user: Floats,
     noisy_item: Floats,
@@ -255,27 +252,21 @@ def _cell_weights(
     columns[:] = 0.0
     for row in range(len(noisy_user)):
         for column in range(len(noisy_item)):
-            weight = noisy_user[row] * (word[row, column] + beta) * inverse_totals[row, column]
-            table[row, column] = weight
+            word_factor = (word[row, column] + beta) * inverse_totals[row, column]
+            table[row, column] = weight = noisy_user[row] * word_factor
             columns[column] += weight * noisy_item[column]
 
 
-@_inlined
+@inlined
 def _class_weights(counts: Floats, prior: Floats, channel: Floats, y: int, out: Floats) -> None:
     """Fill ``out`` with the weights of z, given y."""
     for z in range(len(out)):
         out[z] = (counts[z] + prior[z]) * channel[z, y]
 
 
-@_inlined
+@inlined
 def _pick(weights: Floats, uniform: float) -> int:
-    """The index at which the running sum passes ``uniform`` × the total."""
     total = 0.0
     for index in range(len(weights)):
         total += weights[index]
-    left = uniform * total
-    for index in range(len(weights) - 1):
-        left -= weights[index]
-        if left < 0:
-            return index
-    return len(weights) - 1
+    return draw_index(weights, uniform * total)

@@ -8,18 +8,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.special import softmax
 
-from opinionlab.inference.caching import CACHE
+from opinionlab.inference.compiled.decorators import fast_kernel
 from opinionlab.inference.tlcm import em
 from opinionlab.inference.tlcm.pairs import count_matrix
 from opinionlab.inference.tlcm.problem import FLOOR, Floats, Ints, Params, Problem, normalise
 
 MAX_ITER = 1000
 TOLERANCE = 1e-7  # Folding in stops when no probability moves by more than this.
-
-_compiled = njit(nogil=True, cache=CACHE, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 class _Evidence(NamedTuple):
@@ -76,9 +73,8 @@ def classes_without_review(
         has_words = others.sum(axis=1, keepdims=True) > 0.5
         return np.where(has_words, normalise(others + prior), params[side].mean(axis=0))
 
-    return without(0, reviews.users, problem.user_prior), without(
-        1, reviews.items, problem.item_prior
-    )
+    users = without(0, reviews.users, problem.user_prior)
+    return users, without(1, reviews.items, problem.item_prior)
 
 
 def _sum_within(groups: Ints, rows: Floats) -> Floats:
@@ -104,7 +100,7 @@ def _evidence(problem: Problem, params: Params, side: int) -> _Evidence:
     )
 
 
-@_compiled
+@fast_kernel
 def _given_class(evidence: _Evidence, newcomer: int) -> Floats:
     """[token, y] Eq. 21 for one newcomer's tokens."""
     first, last = evidence.starts[newcomer], evidence.starts[newcomer + 1]
@@ -115,7 +111,7 @@ def _given_class(evidence: _Evidence, newcomer: int) -> Floats:
     return probs
 
 
-@_compiled
+@fast_kernel
 def _log_likelihoods(evidence: _Evidence) -> Floats:
     """[newcomer, y] the log of Eq. 20."""
     logs = np.zeros((len(evidence.starts) - 1, evidence.word_probs.shape[1]))
@@ -126,8 +122,9 @@ def _log_likelihoods(evidence: _Evidence) -> Floats:
     return logs
 
 
-@_compiled
+@fast_kernel
 def _fold_in(evidence: _Evidence, channel: Floats, prior: Floats, n_iter: int) -> Floats:
+    """[newcomer, z] Eq. 16 or 17, repeated until it settles."""
     classes = np.full((len(evidence.starts) - 1, len(prior)), 1 / len(prior))
     for newcomer in range(len(classes)):
         own, probs = classes[newcomer], _given_class(evidence, newcomer) @ channel.T

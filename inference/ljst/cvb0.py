@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numba import uint64
 
-from opinionlab.inference.compiled.decorators import fast_kernel, inlined, lean_inlined
+from opinionlab.inference.compiled.decorators import fast_kernel, lean_inlined
 from opinionlab.inference.compiled.draws import draw_index
 from opinionlab.inference.ljst import map_em
 from opinionlab.inference.ljst.factors import branch_factor, word_factor
@@ -92,13 +92,13 @@ def _sweep(tree: Tree, beta: Floats, responsibilities: Floats) -> None:
             _count(totals, word_counts, words[unit], own, 1.0)
 
 
-@inlined
+@lean_inlined
 def _add(counts: Floats, responsibilities: Floats, times: float) -> None:
     for cell in range(len(counts)):
         counts[cell] = max(counts[cell] + times * responsibilities[cell], 0.0)  # Against rounding.
 
 
-@inlined
+@lean_inlined
 def _count(totals: Floats, word_counts: Floats, words: Ints, own: Floats, times: float) -> None:
     """Add a unit's responsibilities to the counts of the corpus."""
     _add(totals, own, times)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-FALSE_CLAIM_RATE = 0.005  # Of each of "better" and "worse", where neither is true.
+FALSE_CLAIM_RATE = 0.001  # Of each of "better" and "worse", where neither is true.
 
 
 @dataclass(frozen=True)

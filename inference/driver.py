@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import Any, Generic, Protocol, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -86,8 +87,9 @@ def advance(
     """The chains after one stretch, each on its course. A lone chain runs in this thread."""
     running = [n for n, chain in enumerate(chains) if not courses[n].is_done(chain)]
     seconds = STRETCH_SECONDS * min(effective_n_jobs(parallel.n_jobs) / max(len(running), 1), 1)
-    tasks = [delayed(_stretch)(chains[n], courses[n], seconds) for n in running]
-    moved = dict(zip(running, (parallel if len(tasks) > 1 else Parallel(1))(tasks), strict=True))
+    tasks = [(chains[n], courses[n], seconds) for n in running]
+    done = parallel(starmap(delayed(_stretch), tasks)) if tasks[1:] else starmap(_stretch, tasks)
+    moved = dict(zip(running, done, strict=True))
     return tuple(moved.get(n, chain) for n, chain in enumerate(chains))
 
 

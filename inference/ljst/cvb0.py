@@ -19,8 +19,6 @@ from opinionlab.inference.misfit import Misfit
 
 State = dict[str, Floats]  # "responsibilities": [unit, cell]
 
-samples = False
-
 
 def state_bytes(problem: Problem) -> int:
     """The memory that one copy of a chain's state takes."""

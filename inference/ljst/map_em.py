@@ -13,8 +13,6 @@ from opinionlab.inference.ljst.uncollapsed import Counts, Params
 
 State = dict[str, Floats]  # The fields of `Params`.
 
-samples = False
-
 # How much of the random start's counts is spread evenly. EM multiplies, so it would hardly ever
 # move a word into a cell where it starts with the prior alone.
 _BLUR = 0.5
@@ -29,7 +27,7 @@ def init(problem: Problem, rng: np.random.Generator) -> State:
 
 def step(problem: Problem, state: State, rng: np.random.Generator | None = None) -> State:
     """One E-step and one M-step."""
-    counts, _ = uncollapsed.expected_counts(problem, Params(**state))
+    counts = uncollapsed.expected_counts(problem, Params(**state))
     return uncollapsed.means(problem, counts)._asdict()
 
 
@@ -41,12 +39,3 @@ def draw(problem: Problem, state: State, rng: np.random.Generator) -> Ints:
 def responsibilities(problem: Problem, state: State) -> Iterator[Floats]:
     """[unit, cell] the E-step at the current parameters, a block of units at a time."""
     return uncollapsed.responsibilities(problem, Params(**state))
-
-
-def objective(problem: Problem, state: State) -> float:
-    """The log posterior in the softmax basis, up to a constant. No step lowers it."""
-    params = Params(**state)
-    counts, log_likelihood = uncollapsed.expected_counts(problem, params)
-    priors = uncollapsed.concentrations(problem, Counts(*map(np.zeros_like, counts)))
-    pairs = zip(priors, params, strict=True)
-    return log_likelihood + sum(float((prior * np.log(value)).sum()) for prior, value in pairs)

@@ -112,10 +112,11 @@ def responsibilities(problem: Problem, params: Params) -> Iterator[Floats]:
         yield weights / weights.sum(axis=1, keepdims=True)
 
 
-def expected_counts(problem: Problem, params: Params) -> tuple[Counts, float]:
-    """The E-step, and log p(words | parameters)."""
+def expected_counts(problem: Problem, params: Params) -> Counts:
+    """The E-step."""
     counts = Counts(*(np.zeros((n, problem.n_cells)) for n in (problem.n_docs, problem.n_words)))
-    return counts, _expect(problem.docs, problem.words, *_factors(problem, params), *counts)
+    _expect(problem.docs, problem.words, *_factors(problem, params), *counts)
+    return counts
 
 
 def _factors(problem: Problem, params: Params) -> tuple[Floats, Floats]:
@@ -148,17 +149,14 @@ def _expect(
     word_probs: Floats,
     doc_counts: Floats,
     word_counts: Floats,
-) -> float:
-    """Add up the laws that `_draw` draws from, and the logarithms of their normalisers."""
-    weights, log_likelihood = np.empty(shares.shape[1]), 0.0
+) -> None:
+    """Add up the laws that `_draw` draws from."""
+    weights = np.empty(shares.shape[1])
     for unit in range(len(docs)):
         doc = docs[unit]
-        total = weigh_at_fixed_words(shares[doc], word_probs, words[unit], weights)
-        log_likelihood += np.log(total)
-        scale = 1 / total
+        scale = 1 / weigh_at_fixed_words(shares[doc], word_probs, words[unit], weights)
         for cell in range(len(weights)):
             doc_counts[doc, cell] += weights[cell] * scale
         for word in words[unit]:
             for cell in range(len(weights)):
                 word_counts[word, cell] += weights[cell] * scale
-    return log_likelihood

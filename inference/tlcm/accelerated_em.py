@@ -14,8 +14,6 @@ from opinionlab.inference.tlcm import em, em_kernel
 from opinionlab.inference.tlcm.problem import Params, Problem, normalise, word_major
 from opinionlab.inference.tlcm.threads import each
 
-samples = False
-
 MAX_FACTOR = 10.0  # So that one leap cannot extinguish a parameter that is needed later.
 
 

@@ -14,8 +14,6 @@ from opinionlab.inference.tlcm import em_kernel
 from opinionlab.inference.tlcm.problem import FLOOR, Floats, Params, Problem, normalise, word_major
 from opinionlab.inference.tlcm.threads import each
 
-samples = False
-
 
 class State(NamedTuple):
     """Parameters, how good they are, and where one EM step takes them."""

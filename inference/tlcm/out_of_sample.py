@@ -38,11 +38,6 @@ def user_posterior(problem: Problem, params: Params) -> Floats:
     return softmax(_log_likelihoods(_evidence(problem, params, 0)), axis=1)
 
 
-def item_posterior(problem: Problem, params: Params) -> Floats:
-    """[item, L] Eqs. 20–22 with users and items exchanged."""
-    return softmax(_log_likelihoods(_evidence(problem, params, 1)), axis=1)
-
-
 def fold_in_users(problem: Problem, params: Params, n_iter: int = MAX_ITER) -> Floats:
     """[user, K] P(z_u | u), by EM on Eq. 16 alone from equal probabilities."""
     return _fold_in(_evidence(problem, params, 0), problem.user_channel, problem.user_prior, n_iter)

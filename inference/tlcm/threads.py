@@ -27,11 +27,8 @@ def _one_blas_thread() -> Iterator[None]:
         blas = ThreadpoolController().select(user_api="blas")
         counts = [pool["num_threads"] for pool in blas.info() if pool["num_threads"] > 1]
         limit = blas.select(num_threads=counts).limit(limits=1)
-    try:
+    with limit:
         yield
-    finally:
-        with _LIMITING:
-            limit.restore_original_limits()
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from opinionlab.inference.driver import Chain, Steps
 from opinionlab.inference.method import Method
 from opinionlab.inference.tlcm import em
-from opinionlab.inference.tlcm.problem import Ints, Params, Problem
+from opinionlab.inference.tlcm.problem import Ints, Params, Problem, normalise
 from opinionlab.inference.tlcm.start import from_nodes
 
 PATIENCE = 8  # Iterations for which the held-out likelihood may fail to improve.
@@ -99,7 +99,8 @@ class Trial:
         if chain.record.total is None:
             state = chain.opened(self.method, self.problem)[1]
             return Params(*self.method.params(self.problem, state))
-        return Params(*(part / part.sum(axis=-1, keepdims=True) for part in chain.record.total))
+        # A sum's rounding depends on the array's layout, which workers and files may change.
+        return Params(*(normalise(np.ascontiguousarray(part)) for part in chain.record.total))
 
     def merit(self, record: Record) -> float:
         """The last objective, or the mean log-likelihood after warm-up."""

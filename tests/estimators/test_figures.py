@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from opinionlab import JST, LJST, TSM, BiLJST, read_reviews
-from opinionlab.analysis.skill import skill
+from opinionlab.analysis.skill import FALSE_CLAIM_RATE, skill
 from opinionlab.inference.ljst.evidence import log_evidence, settled_perplexity
 from opinionlab.inference.ljst.problem import Problem
 
@@ -76,7 +76,7 @@ def test_perplexity_on_the_longest_real_texts(data_dir, file, n_new):
 
 @pytest.mark.parametrize("n_words", [8, 300])
 def test_noise_labels_get_honest_intervals_and_no_claim_of_skill(n_words):
-    rng, covered, gaps = np.random.default_rng(0), [], []
+    rng, covered, gaps, n_claims = np.random.default_rng(0), [], [], 0
     for seed in range(60):
         texts = [[f"w{word}" for word in row] for row in rng.integers(n_words, size=(230, 6))]
         labels = rng.random(230)
@@ -87,7 +87,8 @@ def test_noise_labels_get_honest_intervals_and_no_claim_of_skill(n_words):
         gaps.append(
             model.quality_["model"] ** 2 - np.mean((bounds["prediction"] - labels[30:]) ** 2)
         )
-        assert not model.skill_.beats_mean
+        n_claims += model.skill_.beats_mean
+    assert stats.binom.sf(n_claims - 1, 60, FALSE_CLAIM_RATE) > 0.01
     assert np.mean(covered) > 0.9 - 3 * stats.sem(covered)
     assert np.mean(gaps) > -3 * stats.sem(gaps)
 

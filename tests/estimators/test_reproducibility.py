@@ -157,6 +157,7 @@ def test_processes_give_the_same_results(large):
         np.testing.assert_array_equal(work(), expected)
 
 
+@pytest.mark.filterwarnings("ignore:Sending large graph")  # As an error it stalls the client.
 def test_a_dask_cluster_gives_the_same_results(large):
     from distributed import Client
 

@@ -207,8 +207,7 @@ def test_equations_20_to_22_equal_the_enumerated_declaration():
 
 def test_posterior_of_a_long_review_does_not_underflow():
     problem, params = draw(0, length=5000)
-    for posterior in (out_of_sample.user_posterior, out_of_sample.item_posterior):
-        np.testing.assert_allclose(posterior(problem, params).sum(axis=1), 1)
+    np.testing.assert_allclose(out_of_sample.user_posterior(problem, params).sum(axis=1), 1)
 
 
 @pytest.mark.parametrize("side", ["user", "item"])

@@ -1,5 +1,6 @@
 from .corpus.notices import OpinionlabWarning as OpinionlabWarning
 from .corpus.reading import read_reviews as read_reviews
+from .estimators.derived.derivation import derive as derive
 from .estimators.maps.model import TLCM as TLCM
 from .estimators.saving.models import load as load
 from .estimators.topics.kinds import JST as JST

@@ -22,7 +22,7 @@ from opinionlab.inference.tlcm.problem import Problem as TlcmProblem
 
 State = dict[str, NDArray]  # A driver's arrays, under their positions.
 
-# Rounded up from the peaks that NUTS and both SVIs reach on real reviews.
+# Rounded up from the peaks on real reviews. Only Pyro enumerates every token at once.
 _BYTES_PER_ENUMERATED_TERM = 64
 _BYTES_PER_PARAMETER = 400
 
@@ -65,7 +65,8 @@ class _Declared:
         return self.compile(problem).params(_unpacked(state))
 
     def _require_memory(self, n_terms: int, n_parameters: int) -> None:
-        needed = n_terms * _BYTES_PER_ENUMERATED_TERM + n_parameters * _BYTES_PER_PARAMETER
+        needed = n_parameters * _BYTES_PER_PARAMETER
+        needed += n_terms * _BYTES_PER_ENUMERATED_TERM * (self.name == "pyro-svi")
         require_memory(needed, f"choose a hand-written method in place of {self.name!r}")
 
     def _check(self, problem: Any) -> None:

@@ -10,14 +10,13 @@ from numpyro import distributions, handlers
 from numpyro.contrib import funsor
 from numpyro.primitives import Messenger
 
-from opinionlab.inference import simplex
 from opinionlab.inference.screening import screen, unwrap
 from opinionlab.inference.simplex import Params
 from opinionlab.inference.summable import refusal
 
 
 class Enumerated:
-    """The posterior of a program's Dirichlet sites, in the coordinates of ``simplex``.
+    """The likelihood of a program's Dirichlet sites, by NumPyro's own enumeration.
 
     Use it under ``jax.enable_x64()``. A program that it would get wrong raises a `ValueError`.
 
@@ -37,18 +36,9 @@ class Enumerated:
                 raise refusal(name, reason)
         self.concentrations: Params = priors
 
-    def params(self, free: Params) -> Params:
-        """The sites' values at the given free coordinates."""
-        return {name: simplex.probabilities(z, jnp) for name, z in free.items()}
-
     def log_likelihood(self, params: Params) -> Any:
         """log p(data | Dirichlet sites)."""
         return funsor.log_density(self._enumerating(self._given(params)), (), {}, {})[0]
-
-    def log_density(self, free: Params) -> Any:
-        """The log posterior density of the free coordinates, up to a constant."""
-        priors = (simplex.log_prior(z, self.concentrations[name], jnp) for name, z in free.items())
-        return sum(priors) + self.log_likelihood(self.params(free))
 
     def _given(self, params: Params) -> Callable[[], Any]:
         return handlers.block(handlers.substitute(self._program, params), hide=list(params))

@@ -2,21 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from threading import Lock
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
 from opinionlab.inference import simplex
-from opinionlab.inference.enumerated import Enumerated
+from opinionlab.inference.derived.tracing import TRACING
 from opinionlab.inference.simplex import Params
+from opinionlab.inference.structured import likelihood_of
 
 State = list[NDArray]
-
-# NumPyro keeps one stack of handlers for all threads, so only one may run a program at a time.
-_TRACING = Lock()
 
 
 class JaxKernel(ABC):
@@ -27,15 +25,15 @@ class JaxKernel(ABC):
     """
 
     def __init__(self, program: Callable[[], Any]) -> None:
-        with _TRACING, jax.enable_x64():
-            self.model = Enumerated(program)
+        with TRACING, jax.enable_x64():
+            self.model = likelihood_of(program)
             self._check()
-            self._log_density = jax.jit(self.model.log_density)  # Traced once, used often.
+            self._log_density = jax.jit(self._density)  # Traced once, used often.
             key = np.zeros(2, np.uint32)
             begin = jax.jit(self._begin).lower(self.model.concentrations, key)
             leaves, self._layout = jax.tree.flatten(begin.out_info)
             advance = jax.jit(lambda state: jax.tree.leaves(self._advance(self._unpack(state))))
-            read = jax.jit(lambda state: self.model.params(self._position(self._unpack(state))))
+            read = jax.jit(lambda state: _params(self._position(self._unpack(state))))
             self._init, self._step, self._read = (
                 lowered.compile() for lowered in (begin, advance.lower(leaves), read.lower(leaves))
             )
@@ -54,6 +52,12 @@ class JaxKernel(ABC):
         """Return the state's draw of each Dirichlet site."""
         return _call(self._read, list(state))
 
+    def _density(self, free: Params) -> Any:
+        """The log posterior density of the coordinates of ``simplex``, up to a constant."""
+        priors = self.model.concentrations
+        log_prior = sum(simplex.log_prior(z, priors[name], jnp) for name, z in free.items())
+        return log_prior + self.model.log_likelihood(_params(free))
+
     def _unpack(self, state: State) -> Any:
         return jax.tree.unflatten(self._layout, state)
 
@@ -68,6 +72,10 @@ class JaxKernel(ABC):
 
     @abstractmethod
     def _position(self, state: Any) -> Params: ...
+
+
+def _params(free: Params) -> Params:
+    return {name: simplex.probabilities(z, jnp) for name, z in free.items()}
 
 
 def _call(compiled: Callable, *arguments: Any) -> Any:

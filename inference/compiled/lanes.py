@@ -103,6 +103,18 @@ def load(_: Any, table: Any, row: Any) -> Any:
 
 
 @intrinsic
+def load_at(_: Any, vector: Any, start: Any) -> Any:
+    """``vector[start : start + LANES]``, all of which must be there."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        data = context.make_array(vector)(context, builder, arguments[0]).data
+        lanes = context.get_value_type(Lanes(vector.dtype)).as_pointer()
+        return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), lanes), align=1)
+
+    return Lanes(vector.dtype)(vector, types.uint64), emit
+
+
+@intrinsic
 def store(_: Any, table: Any, row: Any, lanes: Any) -> Any:
     """``table[row] = lanes``."""
 

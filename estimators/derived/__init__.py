@@ -1,0 +1,1 @@
+"""`derive`: from any declaration to its derivation, its fits and its evidence."""

@@ -1,0 +1,251 @@
+"""The derivation in count notation, written from the same factors and links that the kernels run."""
+
+import re
+from collections.abc import Iterator
+from string import ascii_lowercase
+from typing import NamedTuple
+
+import numpy as np
+
+from opinionlab.inference.derived.blocks import OUTSIDE, Block, Link
+from opinionlab.inference.derived.notation import Text
+from opinionlab.inference.derived.problem import Problem
+from opinionlab.inference.derived.structure import Factor, Table, Use
+
+_LETTERS = ascii_lowercase.replace("e", "").replace("i", "")  # Those two number the elements.
+
+
+class _Term(NamedTuple):
+    """An entry, written out: its table, the indices of its row, its category, and its condition."""
+
+    table: str | None
+    site: str
+    row: list[str]
+    category: list[str]
+    when: str
+
+
+class Formulas:
+    """Writes a problem's derivation in one notation."""
+
+    def __init__(self, problem: Problem, notation: Text) -> None:
+        self.problem, self.structure, self.n = problem, problem.structure, notation
+        self._tables = {table.name: table for table in self.structure.tables}
+
+    def whole(self) -> str:
+        """The counts, the collapsed joint, each conditional and the EM updates."""
+        conditionals = [line for block in self.problem.blocks for line in self.conditional(block)]
+        return self.n.document([*self.joint(), *conditionals, *self.em_updates()])
+
+    def joint(self) -> Iterator[str]:
+        """With the Dirichlet sites integrated out."""
+        n = self.n
+        yield n.paragraph(
+            "Counts, where [condition] is 1 or 0, · sums an index out, and α is the prior:"
+        )
+        for table in self._tables.values():
+            left = n.at(n.of("N", table.name), self._letters(table))
+            yield n.equation(left, "=", [self._tally(table, "[{}]")])
+        factors = []
+        for table in self._tables.values():
+            row = self._letters(table)[:-1]
+            prior, counts = (
+                self._prior(table, [*row, ":"]),
+                n.at(n.of("N", table.name), [*row, ":"]),
+            )
+            ratio = n.ratio(f"B({counts} + {prior})", f"B({prior})")
+            factors.append(n.over(n.product, ",".join(row), ratio) if row else ratio)
+        factors += self._products(fixed_only=True)
+        yield n.paragraph("\nThe collapsed joint, where B is the multivariate beta function:")
+        yield n.equation(f"p({n.words('data, latents')})", "=", factors or ["1"])
+
+    def conditional(self, block: Block) -> Iterator[str]:
+        """Of one unit of a block."""
+        n, earlier, factors = self.n, list[_Term](), []
+        has_products = {
+            table
+            for link in block.links
+            if self._repeats(link, block) is None
+            for table in link.tables
+        }
+        for link in sorted(block.links, key=lambda link: not link.is_apart):
+            factors += self._link(link, block, earlier, bool(link.tables & has_products))
+        own = ", ".join(f"{n.name(family)}(i)" for family in block.families)
+        yield n.paragraph(
+            "\nThe conditional of unit i, whose own terms are left out of the counts:"
+        )
+        yield n.equation(f"p({own} {n.given} {n.words('rest')})", n.proportional, factors or ["1"])
+        if has_products:
+            yield n.paragraph(
+                "Of the earlier terms of unit i, r(e) share the entry of e, and m(e) its row."
+            )
+        if any(OUTSIDE in link.roles for link in block.links):
+            yield n.paragraph("A primed latent is the term's other one, as it stands.")
+        if any(len(np.unique(link.units)) < len(block.positions) for link in block.links):
+            yield n.paragraph("A term is left out for a unit that it does not touch.")
+
+    def em_updates(self) -> Iterator[str]:
+        """For maximum likelihood."""
+        n = self.n
+        if not self._tables or not self.structure.latents:
+            return
+        yield n.paragraph("\nThe E-step, at the current tables:")
+        yield n.equation(
+            f"q({n.words('latents')})", n.proportional, self._products(fixed_only=False)
+        )
+        yield n.paragraph("The M-step, normalised over the last index. A fit adds α to each sum.")
+        for table in self._tables.values():
+            left = n.at(n.name(table.name), self._letters(table))
+            yield n.equation(left, n.proportional, [self._tally(table, "q({})")])
+
+    def _link(self, link: Link, block: Block, earlier: list[_Term], as_product: bool) -> list[str]:
+        """A link's factors. `earlier` has the terms that these see, and gets their own."""
+        n, factor, repeats = self.n, link.factor, self._repeats(link, block)
+        as_product = as_product or repeats is None
+        element = (
+            "e" if as_product or len(link.units) != len(block.positions) * (repeats or 1) else "i"
+        )
+        inside = max(slot for slot, role in enumerate(link.roles) if role != OUTSIDE)
+        parents = [
+            n.name(family) + (n.primes[slot > inside] if role == OUTSIDE else "")
+            for slot, (family, role) in enumerate(zip(factor.families, link.roles, strict=True))
+        ]
+        rows = link.by_cell(factor.row_offsets, block.values)
+        cancels = link.is_apart and bool((rows == rows[:, :1]).all())
+        factors = []
+        for site in factor.sites if repeats and repeats > 1 and not as_product else [_stem(factor)]:
+            terms = [self._term(factor, use, site, parents, element) for use in factor.uses]
+            pairs = [(self._urn(term, earlier, as_product, cancels), term.when) for term in terms]
+            body = pairs[0][0] if len(pairs) == 1 else n.cases(pairs)
+            over = f"e {n.words(' of ')} i".replace("  ", " ")
+            factors.append(n.over(n.product, over, body) if as_product else body)
+            earlier += terms
+        return factors
+
+    def _urn(self, term: _Term, earlier: list[_Term], as_product: bool, cancels: bool) -> str:
+        """(N + α + earlier terms in the entry) / (N + α + earlier terms in the row)."""
+        if term.table is None:
+            return self._constant(term)
+        n, table, sums = self.n, self._tables[term.table], []
+        same = [other for other in earlier if other.table == term.table]
+        for category, letter in ((term.category, "r"), ([n.anything], "m")):
+            place = term.row + category
+            parts = [n.at(n.of("N", table.name), place), self._prior(table, place)]
+            for other in () if as_product else same:
+                theirs = other.row + (other.category if letter == "r" else category)
+                differing = [f"{a} = {b}" for a, b in zip(theirs, place, strict=True) if a != b]
+                conditions = differing + [other.when] * (other.when != term.when)
+                parts.append(f"[{', '.join(conditions)}]" if conditions else "1")
+            sums.append(" + ".join(parts + [f"{letter}(e)"] * as_product))
+        return f"({sums[0]})" if cancels else n.ratio(*sums)
+
+    def _term(self, factor: Factor, use: Use, site: str, parents: list[str], element: str) -> _Term:
+        n = self.n
+
+        def index(at: object) -> str:
+            if isinstance(at, tuple):
+                return f"{n.words('index')}({', '.join(map(index, at))})"
+            if isinstance(at, int):
+                return parents[at]
+            return (
+                element if at == "i" else f"{n.name(at[:-3])}({element})" if at[-1] == ")" else at
+            )  # type: ignore[index, return-value]
+
+        category = (
+            f"{n.name(site)}({element})" if factor.is_observed or not parents else parents[-1]
+        )
+        when = "" if len(factor.uses) == 1 else n.words(f"{site} uses it".replace("_", " "))
+        if use.when:
+            when = f"{parents[use.when[0]]} = {n.words(' or ').join(map(str, use.when[1]))}"
+        row = [index(at) for at in use.rows]
+        return _Term(
+            use.table,
+            site,
+            row,
+            [category if use.is_plain else index((*range(len(parents)), "i"))],
+            when,
+        )
+
+    def _products(self, fixed_only: bool) -> list[str]:
+        """Each factor, as a product over its elements."""
+        n, products = self.n, []
+        for factor, terms in self._every_term():
+            pairs = [
+                (
+                    self._constant(t)
+                    if t.table is None
+                    else "1"
+                    if fixed_only
+                    else n.at(n.name(t.table), t.row + t.category),
+                    t.when,
+                )
+                for t in terms
+            ]
+            if any(body != "1" for body, _ in pairs):
+                products.append(
+                    n.over(n.product, "i", pairs[0][0] if len(factor.uses) == 1 else n.cases(pairs))
+                )
+        return products
+
+    def _tally(self, table: Table, form: str) -> str:
+        sums = []
+        for term in (
+            term for _, terms in self._every_term() for term in terms if term.table == table.name
+        ):
+            pairs = zip(term.row + term.category, self._letters(table), strict=True)
+            conditions = [f"{at} = {letter}" for at, letter in pairs] + [term.when] * bool(
+                term.when
+            )
+            sums.append(self.n.over(self.n.total, "i", form.format(", ".join(conditions))))
+        return " + ".join(sums) or "0"
+
+    def _every_term(self) -> Iterator[tuple[Factor, list[_Term]]]:
+        """Of a loop's sites the first stands for all; other sites that share a factor stand apart."""
+        for factor in self.structure.factors:
+            families = factor.families
+            parents = [
+                f"{self.n.name(family)}{self.n.primes[0] * families[slot + 1 :].count(family)}(i)"
+                for slot, family in enumerate(families)
+            ]
+            for site in (
+                dict.fromkeys(map(_without_number, factor.sites))
+                if factor.sites[1:]
+                else factor.sites
+            ):
+                yield factor, [self._term(factor, use, site, parents, "i") for use in factor.uses]
+
+    def _constant(self, term: _Term) -> str:
+        given = f" {self.n.given} {', '.join(term.row)}" if term.row else ""
+        return f"P({term.category[0]}{given})"
+
+    def _prior(self, table: Table, place: list[str]) -> str:
+        """α at a place, without the row indices that make no difference to it."""
+        prior = self.structure.prior[table.entries()]
+        matter = [(prior != prior.take([0], axis)).any() for axis in range(prior.ndim - 1)]
+        kept = [at for at, matters in zip(place, [*matter, True], strict=True) if matters]
+        return self.n.at(self.n.of(self.n.alpha, table.name), kept)
+
+    def _letters(self, table: Table) -> list[str]:
+        taken = {
+            *self.structure.families,
+            *(site for f in self.structure.factors for site in f.sites),
+        }
+        return [letter for letter in _LETTERS if letter not in taken][: len(table.shape)]
+
+    @staticmethod
+    def _repeats(link: Link, block: Block) -> int | None:
+        """How many terms to write out for a unit, or None if their number varies."""
+        if link.most == 1:
+            return 1
+        is_regular = (
+            len(link.units) == link.most * len(block.positions) and OUTSIDE not in link.roles
+        )
+        return link.most if is_regular and link.most == len(link.factor.sites) <= 3 else None
+
+
+def _stem(factor: Factor) -> str:
+    return _without_number(factor.sites[0]) if factor.sites[1:] else factor.sites[0]
+
+
+def _without_number(name: str) -> str:
+    return re.sub(r"[\W_]*\d+\W*", "", name) or name

@@ -1,0 +1,209 @@
+"""A Dirichlet-categorical program as plain arrays: which entry of which table each term uses.
+
+    p(data, state | tables) = exp(constant) · Π over the factors' elements of table[entry].
+
+All tables lie in one flat vector of *entries*, cut into *rows* that each sum to 1. A table of
+constants, such as a channel, is there too, with rows that are *fixed*. A state is a flat vector with
+a *position* for each latent value.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from opinionlab.inference.misfit import Misfit
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+Index = int | str  # In a formula: the number of one of a factor's parents, or a name for data.
+
+
+class Table(NamedTuple):
+    """A Dirichlet or Beta site. A Beta is a row of two, whose second entry is its value."""
+
+    name: str
+    shape: tuple[int, ...]  # With the categories last.
+    is_beta: bool
+    first_entry: int
+    strides: tuple[int, int]  # From row to row, and from category to category.
+
+    def entries(self) -> Ints:
+        """Where its entries lie, in its own shape."""
+        rows = self.first_entry + self.strides[0] * np.arange(prod(self.shape[:-1]))
+        return (rows[:, None] + self.strides[1] * np.arange(self.shape[-1])).reshape(self.shape)
+
+
+class Latent(NamedTuple):
+    """A Categorical or Bernoulli site. A loop's sites, such as z_0 and z_1, share a `family`."""
+
+    name: str
+    family: str
+    shape: tuple[int, ...]
+    plates: tuple[str, ...]
+    n_values: int
+    first_position: int
+
+    @property
+    def positions(self) -> slice:
+        """Where its values lie in a state."""
+        return slice(self.first_position, self.first_position + prod(self.shape))
+
+
+class Use(NamedTuple):
+    """A table that a factor reads, for its formula.
+
+    Attributes:
+        table: the Dirichlet site's name, or None for constants.
+        rows: the index on each axis but the last. A tuple is some function of its members.
+        when: the parent that chooses this table among several, and the values for which it does.
+        is_plain: whether the site's value is the category, and not some function of it.
+    """
+
+    table: str | None
+    rows: tuple[Index | tuple[Index, ...], ...]
+    when: tuple[int, tuple[int, ...]] | None = None
+    is_plain: bool = True
+
+
+class Factor(NamedTuple):
+    """The terms of one site, or of several that differ only in their data.
+
+    An element whose parents have the values `combination`, numbered with the last changing fastest,
+    uses the entry ``entry_bases[element] + entry_offsets[kinds[element], combination]``, and
+    likewise for its row. A latent site is the last of its own parents.
+
+    Attributes:
+        parents: [element, parent] positions.
+        families, sizes: of each parent.
+        is_observed: whether its category is given by the data.
+    """
+
+    sites: tuple[str, ...]
+    parents: Ints
+    families: tuple[str, ...]
+    sizes: tuple[int, ...]
+    kinds: Ints
+    entry_bases: Ints
+    entry_offsets: Ints
+    row_bases: Ints
+    row_offsets: Ints
+    is_observed: bool
+    uses: tuple[Use, ...]
+
+    def take(self, elements: Any) -> "Factor":
+        """Some of its elements."""
+        names = "parents", "kinds", "entry_bases", "row_bases"
+        return self._replace(**{name: getattr(self, name)[elements] for name in names})
+
+    def used(self, state: Ints) -> tuple[Ints, Ints]:
+        """[element] the entries and the rows that it uses in a state."""
+        places = self.kinds.astype(np.int64)
+        for size, positions in zip(self.sizes, self.parents.T, strict=True):
+            places = places * size + state.take(positions)
+        entries, rows = self.entry_offsets.take(places), self.row_offsets.take(places)
+        return self.entry_bases + entries, self.row_bases + rows
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """What every derived method works from.
+
+    Attributes:
+        prior: [entry] a concentration, or the value of a fixed entry.
+        row_of: [entry] its row.
+        is_fixed: [row].
+    """
+
+    tables: tuple[Table, ...]
+    latents: tuple[Latent, ...]
+    factors: tuple[Factor, ...]
+    prior: Floats
+    row_of: Ints
+    is_fixed: NDArray[np.bool_]
+    constant: float
+
+    @cached_property
+    def n_values(self) -> Ints:
+        """[position] how many values it can take."""
+        sizes = [prod(latent.shape) for latent in self.latents]
+        return np.repeat([latent.n_values for latent in self.latents], sizes).astype(np.int64)
+
+    @cached_property
+    def families(self) -> dict[str, list[Latent]]:
+        """The latent sites, by family."""
+        names = dict.fromkeys(latent.family for latent in self.latents)
+        return {name: [z for z in self.latents if z.family == name] for name in names}
+
+    def totals(self, entries: Floats) -> Floats:
+        """[row] the sum of its entries, or 1 for a fixed one."""
+        return np.where(self.is_fixed, 1.0, np.bincount(self.row_of, entries, len(self.is_fixed)))
+
+    def normalised(self, entries: Floats) -> Floats:
+        """[entry] each Dirichlet row over its sum, and the fixed rows as they are."""
+        with np.errstate(invalid="ignore"):
+            shares = entries / self.totals(entries).take(self.row_of)
+        return np.where(self.is_fixed.take(self.row_of), self.prior, shares)
+
+    def counts(self, state: Ints) -> Floats:
+        """[entry] how often a state uses each entry of a Dirichlet row."""
+        used = np.concatenate([np.zeros(0, int), *(f.used(state)[0] for f in self.factors)])
+        return np.bincount(used, minlength=len(self.prior)) * ~self.is_fixed.take(self.row_of) * 1.0
+
+    def with_factors(self, factors: Any) -> "Structure":
+        """The same tables and latents with other factors, such as fewer of the data."""
+        return replace(self, factors=tuple(factors))
+
+    def split_tables(self, entries: Floats, whole: bool = False) -> dict[str, Floats]:
+        """[..., entry] by site. A Beta gives its value alone, unless `whole`."""
+        places = {
+            t.name: t.entries()[..., 1] if t.is_beta and not whole else t.entries()
+            for t in self.tables
+        }
+        return {name: entries[..., at] for name, at in places.items()}
+
+    def join_tables(self, params: Mapping[str, ArrayLike], whole: bool = False) -> Floats:
+        """Undo `split_tables`, for one set of parameters, which are checked."""
+        _require_names(params, [table.name for table in self.tables])
+        entries = self.prior.copy()
+        for table in self.tables:
+            value = np.asarray(params[table.name], float)
+            value = np.stack([1 - value, value], -1) if table.is_beta and not whole else value
+            if (
+                value.shape != table.shape
+                or not (value >= 0).all()
+                or not np.allclose(value.sum(-1), 1)
+            ):
+                raise Misfit(f"{table.name!r} must hold probabilities, in the shape of its site.")
+            entries[table.entries()] = value
+        return entries
+
+    def split_state(self, state: Ints) -> dict[str, Ints]:
+        """[..., position] by site."""
+        leading = state.shape[:-1]
+        return {z.name: state[..., z.positions].reshape(*leading, *z.shape) for z in self.latents}
+
+    def checked(self, state: Any) -> NDArray[np.uint32]:
+        """A flat copy of one state, given by site or flat, once it is certain that it fits."""
+        if isinstance(state, np.ndarray) and state.shape == self.n_values.shape:
+            state = self.split_state(state)
+        _require_names(state, [latent.name for latent in self.latents])
+        parts = [np.zeros(0, np.uint32)]
+        for latent in self.latents:
+            values = np.asarray(state[latent.name])
+            if values.shape != latent.shape or values.dtype.kind not in "iub":
+                raise Misfit(f"{latent.name!r} must hold integers in the shape {latent.shape}.")
+            if ((values < 0) | (values >= latent.n_values)).any():
+                raise Misfit(f"{latent.name!r} must lie between 0 and {latent.n_values - 1}.")
+            parts.append(values.ravel().astype(np.uint32))
+        return np.concatenate(parts)
+
+
+def _require_names(given: Any, names: list[str]) -> None:
+    if not isinstance(given, Mapping) or given.keys() != set(names):
+        found = list(given) if isinstance(given, Mapping) else type(given).__name__
+        raise Misfit(f"Expected a dict of the sites {names}, not {found}.")

@@ -28,7 +28,7 @@ class Fit:
 
     Attributes:
         states: by latent site, [chain, ...] the last state.
-        means: by Dirichlet or Beta site, [chain, ...] the posterior mean, or an optimiser's estimate.
+        means: by Dirichlet or Beta site, [chain, ...] the posterior mean, or an estimate.
         log_joints: [chain, draw] with the tables integrated out, warm-up included.
         objectives: [chain, sweep + 1] EM's; empty for the other methods.
         seed: the seed that was used.

@@ -115,6 +115,35 @@ def load_at(_: Any, vector: Any, start: Any) -> Any:
 
 
 @intrinsic
+def gather(_: Any, vector: Any, start: Any, offsets: Any) -> Any:
+    """``vector[start + offsets]``, for lanes of unsigned offsets."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(vector)(context, builder, arguments[0]).data
+        first = builder.gep(data, [arguments[1]])
+        lanes = ir.Constant(context.get_value_type(signature.return_type), None)
+        for lane in map(_INT, range(LANES)):
+            offset = builder.zext(builder.extract_element(arguments[2], lane), ir.IntType(64))
+            lanes = builder.insert_element(lanes, builder.load(builder.gep(first, [offset])), lane)
+        return lanes
+
+    return Lanes(vector.dtype)(vector, types.uint64, offsets), emit
+
+
+@intrinsic
+def replaced(_: Any, lanes: Any, keys: Any, key: Any, number: Any) -> Any:
+    """``where(keys == key, number, lanes)``, for lanes of integer keys."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        wanted = _convert(context, builder, arguments[2], key, keys)
+        found = builder.icmp_unsigned("==", arguments[1], wanted)
+        numbers = _convert(context, builder, arguments[3], number, lanes)
+        return builder.select(found, numbers, arguments[0])
+
+    return lanes(lanes, keys, key, number), emit
+
+
+@intrinsic
 def store(_: Any, table: Any, row: Any, lanes: Any) -> Any:
     """``table[row] = lanes``."""
 
@@ -186,3 +215,14 @@ def count_at_most(_: Any, lanes: Any, bound: Any) -> Any:
         return builder.ctpop(builder.zext(bits, ir.IntType(64)))
 
     return types.uint64(lanes, bound), emit
+
+
+@intrinsic
+def few_turns(_: Any) -> Any:
+    """Keep the loop around this from being unrolled, which slows a loop of a few turns."""
+
+    def emit(context: Any, builder: Any, _: Any, __: Any) -> Any:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        return context.get_dummy_value()
+
+    return types.none(), emit

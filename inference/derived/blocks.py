@@ -1,9 +1,9 @@
 """Latents that are drawn together, and the terms that their conditional is made of.
 
 A *block* is some latent families on the same plates, and a *unit* is their values at one place,
-such as a token's topic and sentiment. Each of its joint values is a *cell*. The conditional of a unit
-is a product over the elements that touch it, and those that touch it in the same way form a *link*.
-Both the printed formulas and the kernels are made from the links.
+such as a token's topic and sentiment. Each of its joint values is a *cell*. A unit's
+conditional is a product over the elements that touch it, and those that touch it in the same way
+form a *link*. Both the printed formulas and the kernels are made from the links.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,8 +25,8 @@ class Link(NamedTuple):
 
     Attributes:
         roles: for each of the factor's parents, which of the unit's latents it is, or `OUTSIDE`.
-        is_apart: whether the counts that it reads are not moved by the unit's other links, and by its
-            own elements only in a way that is the same in every cell.
+        is_apart: whether the counts that it reads are not moved by the unit's other links, and by
+            its own elements only in a way that is the same in every cell.
     """
 
     factor: Factor

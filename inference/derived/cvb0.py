@@ -17,15 +17,15 @@ from opinionlab.inference.derived.conditionals import (
     place,
     put_by,
     take_back,
+    total_of,
     weigh_apart,
 )
 from opinionlab.inference.derived.structure import Floats
 from opinionlab.inference.derived.urns import Urns, add, probability
 from opinionlab.inference.derived.visits import FIRST_OUTSIDE, LINE, Visits
 
-Starts = NDArray[
-    np.int64
-]  # [position, 2] where the law of each starts and ends, if a unit is one latent.
+# [position, 2] where the law of each starts and ends, if a unit is one latent.
+Starts = NDArray[np.int64]
 
 
 @lean_inlined
@@ -92,17 +92,16 @@ def sweep(
         clear(work)
         for visit in range(first, middle):
             if (visit - first) % urns.patience == urns.patience - ONE:
-                put_by(visits, work)
+                put_by(work)
             weigh_apart(visits, urns, work, visit, uint64(visits.table[visit, LINE]))
         for cell in range(uint64(len(work.logs)) if middle < last else ZERO):
             for visit in range(middle, last):
                 work.logs[cell] += np.log(_spread(visits, urns, laws, starts, visit, cell, 1.0))
             for visit in range(middle, last):
                 _spread(visits, urns, laws, starts, visit, cell, -1.0)
-        take_back(visits, work)
-        total = 0.0
-        for weight in work.inner:
-            total += weight
-        for cell in range(len(work.inner) if total > 0 else 0):
-            own[unit, cell] = work.inner[cell] / total
+        if middle < last or middle - first >= urns.patience:
+            take_back(work)
+        total = total_of(work)
+        for cell in range(len(work.weights) if total > 0 else 0):
+            own[unit, cell] = work.weights[cell] / total
         _count(visits, urns, laws, starts, unit, own[unit], 1.0)

@@ -47,7 +47,8 @@ class Evidence:
         gap, error = self.estimate - other.estimate, self.error + other.error
         # An upper bound that is not exact gets its own width again as a margin.
         if abs(gap) > sum(each.error * (1 if each.is_exact else 2) for each in (self, other)):
-            return f"The data favour the {'first' if gap > 0 else 'second'} model, by {abs(gap):,.2f} ± {error:,.2f} nats."
+            which = "first" if gap > 0 else "second"
+            return f"The data favour the {which} model, by {abs(gap):,.2f} ± {error:,.2f} nats."
         return (
             f"The error is too large to choose: the two differ by {gap:,.2f} ± {error:,.2f} nats. "
             "Raise n_steps, or compare them on held-out data."
@@ -57,7 +58,8 @@ class Evidence:
         kind = (
             "bounds" if self.is_exact else "a lower bound, and an upper one if no mode was missed"
         )
-        return f"log p(data) = {self.estimate:,.2f}, between {self.lower:,.2f} and {self.upper:,.2f} ({kind})"
+        bounds = f"between {self.lower:,.2f} and {self.upper:,.2f}"
+        return f"log p(data) = {self.estimate:,.2f}, {bounds} ({kind})"
 
 
 def estimate(

@@ -1,8 +1,8 @@
 """The latents given the tables, exactly, where they form a forest.
 
-Each unit is a node, and an element that touches two units is an edge. Sums go from the leaves to the
-roots, in logarithms. On the way back come the expected counts, or a draw. This covers a token's own
-latents, a sentence's or a document's above them, and chains.
+Each unit is a node, and an element that touches two units is an edge. Sums go from the leaves to
+the roots, in logarithms. On the way back come the expected counts, or a draw. This covers a token's
+own latents, a sentence's or a document's above them, and chains.
 """
 
 from typing import NamedTuple
@@ -21,7 +21,8 @@ from opinionlab.inference.derived.values import Underivable
 
 # The columns of `Forest.nodes`: its cells, where its sums lie, its parent, and its elements.
 SIZE, SUMS, PARENT, OWN, SHARED, END = range(6)
-# Those of `Forest.elements`: its entry is BASE + offsets[LINE + maps[MAP + cell] + maps[ABOVE + …]].
+# Those of `Forest.elements`. An entry is
+# BASE + offsets[LINE + maps[MAP + cell] + maps[ABOVE + …]].
 BASE, LINE, MAP, ABOVE = range(4)
 NO_PARENT = 2**32 - 1
 
@@ -87,7 +88,7 @@ def _finest(structure: Structure) -> int:
 
 
 def _plant(structure: Structure, blocks: list[Block]) -> tuple[Forest, Ints] | None:
-    """The forest over these blocks' units, and the unit of each node; or None if there is a loop."""
+    """The forest over these blocks' units, and the unit of each node; or None for a loop."""
     counts = [len(block.positions) for block in blocks]
     n_nodes, node_of = sum(counts), np.zeros(len(structure.n_values), np.int64)
     for block, first in zip(blocks, np.cumsum([0, *counts]), strict=False):
@@ -148,7 +149,7 @@ def _order(n_nodes: int, first: Ints, second: Ints) -> tuple[Ints, Ints, Ints] |
 
 
 def _maps(factor: Factor, inside: NDArray[np.bool_], blocks: list[Block], maps: list[Ints]) -> Ints:
-    """[element] where its map starts, for the unit that holds its parents `inside` [parent, element]."""
+    """[element] where its map starts, for the unit with [parent, element] the parents `inside`."""
     strides = np.cumprod((1, *factor.sizes[:0:-1]))[::-1]
     patterns, starts = 2 ** np.arange(len(inside)) @ inside, np.zeros(inside.shape[1], int)
     for pattern in np.flatnonzero(np.bincount(patterns)):
@@ -177,7 +178,7 @@ def _above(forest: Forest, element: int, cell: int) -> int:
 def _given_parent(
     forest: Forest, logs: Floats, sums: Floats, node: int, above: int, out: Floats
 ) -> float:
-    """Fill `out` with a node's law given its parent's cell, and return the log of its normaliser."""
+    """Fill `out` with a node's law given its parent's cell, and return its log normaliser."""
     size, start = uint64(forest.nodes[node, SIZE]), uint64(forest.nodes[node, SUMS])
     for cell in range(size):
         out[cell] = sums[start + cell]

@@ -1,4 +1,4 @@
-"""The derivation in count notation, written from the same factors and links that the kernels run."""
+"""The derivation in count notation, written from the factors and links that the kernels run."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import numpy as np
 from opinionlab.inference.derived.blocks import OUTSIDE, Block, Link
 from opinionlab.inference.derived.notation import Text
 from opinionlab.inference.derived.problem import Problem
-from opinionlab.inference.derived.structure import Factor, Table, Use
+from opinionlab.inference.derived.structure import Factor, Index, Table, Use
 
 _LETTERS = ascii_lowercase.replace("e", "").replace("i", "")  # Those two number the elements.
 
@@ -53,7 +53,7 @@ class Formulas:
                 self._prior(table, [*row, ":"]),
                 n.at(n.of("N", table.name), [*row, ":"]),
             )
-            ratio = n.ratio(f"B({counts} + {prior})", f"B({prior})")
+            ratio = n.ratio(f"B({counts} + {prior})", f"B({prior})", of_sums=False)
             factors.append(n.over(n.product, ",".join(row), ratio) if row else ratio)
         factors += self._products(fixed_only=True)
         yield n.paragraph("\nThe collapsed joint, where B is the multivariate beta function:")
@@ -142,14 +142,14 @@ class Formulas:
     def _term(self, factor: Factor, use: Use, site: str, parents: list[str], element: str) -> _Term:
         n = self.n
 
-        def index(at: object) -> str:
+        def index(at: Index | tuple[Index, ...]) -> str:
             if isinstance(at, tuple):
                 return f"{n.words('index')}({', '.join(map(index, at))})"
             if isinstance(at, int):
                 return parents[at]
-            return (
-                element if at == "i" else f"{n.name(at[:-3])}({element})" if at[-1] == ")" else at
-            )  # type: ignore[index, return-value]
+            if at.endswith("(i)"):
+                return f"{n.name(at[:-3])}({element})"
+            return element if at == "i" else at
 
         category = (
             f"{n.name(site)}({element})" if factor.is_observed or not parents else parents[-1]
@@ -200,7 +200,7 @@ class Formulas:
         return " + ".join(sums) or "0"
 
     def _every_term(self) -> Iterator[tuple[Factor, list[_Term]]]:
-        """Of a loop's sites the first stands for all; other sites that share a factor stand apart."""
+        """Of a loop's sites the first stands for all; others that share a factor stand apart."""
         for factor in self.structure.factors:
             families = factor.families
             parents = [

@@ -31,9 +31,9 @@ class Text:
         """A sum or a product."""
         return f"{operator}_({range_}) {body}" if " " in range_ else f"{operator}_{range_} {body}"
 
-    def ratio(self, above: str, below: str) -> str:
-        """Of two sums."""
-        return f"({above}) / ({below})"
+    def ratio(self, above: str, below: str, of_sums: bool = True) -> str:
+        """One over the other."""
+        return f"({above}) / ({below})" if of_sums else f"{above} / {below}"
 
     def cases(self, pairs: Iterable[tuple[str, str]]) -> str:
         """Each formula with its condition."""
@@ -83,7 +83,7 @@ class Latex(Text):
     def over(self, operator: str, range_: str, body: str) -> str:  # noqa: D102
         return f"{operator}_{{{range_}}} {body}"
 
-    def ratio(self, above: str, below: str) -> str:  # noqa: D102
+    def ratio(self, above: str, below: str, of_sums: bool = True) -> str:  # noqa: D102
         return rf"\dfrac{{{above}}}{{{below}}}"
 
     def cases(self, pairs: Iterable[tuple[str, str]]) -> str:  # noqa: D102

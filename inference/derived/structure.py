@@ -3,8 +3,8 @@
     p(data, state | tables) = exp(constant) · Π over the factors' elements of table[entry].
 
 All tables lie in one flat vector of *entries*, cut into *rows* that each sum to 1. A table of
-constants, such as a channel, is there too, with rows that are *fixed*. A state is a flat vector with
-a *position* for each latent value.
+constants, such as a channel, is there too, with rows that are *fixed*. A state is a flat vector
+with a *position* for each latent value.
 """
 
 from collections.abc import Mapping

@@ -1,8 +1,8 @@
 """Each row as a Pólya urn: the counts of a state plus the priors.
 
-An element's probability is its entry's mass over its row's total, after which both grow by the row's
-*step*. With a step of 1 the product over all elements is the collapsed joint. With a step of 0 the
-tables are held at given values.
+An element's probability is its entry's mass over its row's total, after which both grow by the
+row's *step*. With a step of 1 the product over all elements is the collapsed joint. With a step of
+0 the tables are held at given values.
 """
 
 import math
@@ -15,7 +15,7 @@ from opinionlab.inference.compiled.decorators import kernel, lean_inlined
 from opinionlab.inference.compiled.lanes import LANES
 from opinionlab.inference.derived.structure import Floats, Ints, Structure
 
-ROUNDED = 1e-3  # Below this, what adding and taking away has left of a prior is put right.
+ROUNDED, DUST = 1e-3, 1e-10  # A mass below the first, and within the second of its prior, is that.
 SAFE = 1e-100  # A running product below this moves into its logarithm.
 
 
@@ -75,21 +75,24 @@ def filled(
 
 
 @lean_inlined
-def add(urns: Urns, entry: int, row: int, times: float) -> None:
-    """Put an element in, or with `times` below 0 take it out."""
+def _settled(mass: float, prior: float) -> float:
+    return mass if mass - prior > DUST else prior
+
+
+@lean_inlined
+def moved(urns: Urns, entry: int, row: int, times: float) -> tuple[float, float]:
+    """The mass and the total with an element put in, or with `times` below 0 taken out."""
     change = times * urns.rows[row, 2]
     mass, total = urns.masses[entry] + change, urns.rows[row, 0] + change
     if mass < ROUNDED:
-        mass = (
-            max(mass, urns.priors[entry])
-            if abs(mass - urns.priors[entry]) > 1e-10
-            else urns.priors[entry]
-        )
-        total = (
-            max(total, urns.rows[row, 1])
-            if abs(total - urns.rows[row, 1]) > 1e-10
-            else urns.rows[row, 1]
-        )
+        return _settled(mass, urns.priors[entry]), _settled(total, urns.rows[row, 1])
+    return mass, total
+
+
+@lean_inlined
+def add(urns: Urns, entry: int, row: int, times: float) -> None:
+    """Make it so."""
+    mass, total = moved(urns, entry, row, times)
     urns.masses[entry], urns.rows[row, 0] = mass, total
     urns.masses[urns.inverses + row] = 1 / total
 

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from opinionlab.inference.compiled.lanes import LANES
 from opinionlab.inference.derived.blocks import OUTSIDE, Block, Link
 from opinionlab.inference.derived.structure import Ints
 
 # The columns of `Visits.table`. Pairs of an outside parent's position and its stride follow them.
 ENTRY, ROW, LINE, SAME_ENTRY, SAME_ROW, FIRST_OUTSIDE = range(6)
 # How a line of offsets runs over the cells.
-CONSTANT, ADJACENT, BY_FIRST_LATENT, SCATTERED = range(4)
+CONSTANT, ADJACENT, SCATTERED = range(3)
 
 
 class Visits(NamedTuple):
@@ -25,9 +26,9 @@ class Visits(NamedTuple):
         table: [visit, column] the element's bases, its first line of offsets, and how many earlier
             visits of its unit share its entry and its row. An outside parent's value times its
             stride is added to the line.
-        offsets: [2, line, cell] of entries and of rows.
+        offsets: [2, line, cell] of entries and of rows, padded to whole lanes.
         forms: [2, line] how each of those runs.
-        n_inner: the cells that share a value of the first latent.
+        is_plain: whether no two visits of a unit can meet in a row.
     """
 
     positions: NDArray[np.uint32]
@@ -36,7 +37,7 @@ class Visits(NamedTuple):
     table: NDArray[np.uint32]
     offsets: NDArray[np.uint32]
     forms: NDArray[np.uint8]
-    n_inner: np.uint64
+    is_plain: bool
 
 
 def lay_out(block: Block) -> Visits:
@@ -56,15 +57,19 @@ def lay_out(block: Block) -> Visits:
     n_apart = sum(len(link.units) for link in links if link.is_apart)
     starts = np.append(0, np.bincount(units, minlength=n_units).cumsum())
     middles = starts + np.bincount(units[:n_apart], minlength=n_units + 1)
-    every, n_inner = np.concatenate(lines, axis=1), len(values) // block.shape[0]
+    table = np.concatenate(tables).take(np.argsort(units, kind="stable"), axis=0)
+    every = np.concatenate(lines, axis=1)
+    steps = np.diff(every)
+    forms = np.select([~steps.any(-1), (steps == 1).all(-1)], [CONSTANT, ADJACENT], SCATTERED)
+    padding = (0, 0), (0, 0), (0, -len(values) % LANES)
     return Visits(
         np.ascontiguousarray(block.positions, np.uint32),
         np.ascontiguousarray(values, np.uint32),
         np.column_stack([starts, middles]).astype(np.uint32),
-        np.concatenate(tables).take(np.argsort(units, kind="stable"), axis=0),
-        np.ascontiguousarray(every, np.uint32),
-        _forms(every, n_inner),
-        np.uint64(n_inner),
+        table,
+        np.ascontiguousarray(np.pad(every.astype(np.uint32), padding, "edge")),
+        np.ascontiguousarray(forms, np.uint8),
+        n_apart == len(units) and not table[:, SAME_ROW].any(),
     )
 
 
@@ -89,16 +94,3 @@ def _table(link: Link, first_line: int, n_outside: int) -> NDArray[np.uint32]:
 def _n_earlier(units: Ints, bases: Ints) -> Ints:
     keys = pd.Series(units.astype(np.int64) << 32 | bases)
     return keys.groupby(keys, sort=False).cumcount().to_numpy()
-
-
-def _forms(lines: Ints, n_inner: int) -> NDArray[np.uint8]:
-    steps, by_first = (
-        np.diff(lines),
-        lines.reshape(*lines.shape[:2], lines.shape[2] // n_inner, n_inner),
-    )
-    tests = (
-        (steps == 0).all(-1),
-        (steps == 1).all(-1),
-        (by_first == by_first[..., :1]).all((-2, -1)),
-    )
-    return np.select(tests, [CONSTANT, ADJACENT, BY_FIRST_LATENT], SCATTERED).astype(np.uint8)

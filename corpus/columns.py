@@ -9,13 +9,13 @@ import pandas as pd
 from opinionlab.corpus.values import (
     NO_SCORE,
     NUMBER,
-    POLARITIES,
     UNIT,
     as_ids,
     as_scores,
     as_strings,
     as_texts,
     is_number,
+    spell_scores,
 )
 
 ROLES = ("text", "score", "user", "item")
@@ -47,6 +47,11 @@ SAMPLE_ROWS = 1000
 SCORE_HINT = re.compile(r"(?<![a-z])(?:stars?|rating|rated|score|grade|nps|satisf\w*)(?![a-z])")
 OTHER_HINT = re.compile(
     r"(?<![a-z])(?:id|index|row|unnamed: \d+|date|year|month|week|day|hour|age|count|length)$"
+)
+# The steps of a scale in words, such as "Very satisfied".
+VERDICT = (
+    r"(?:[a-z]+ ){0,3}(?:(?:dis|un)?(?:satisfied|agree|likely|happy)"
+    r"|positive|neutral|negative|excellent|good|fair|average|poor|bad|terrible)"
 )
 
 
@@ -87,9 +92,11 @@ def require_no_missed_score(frame: pd.DataFrame) -> None:
     """
     if "score" in frame.attrs.get("without", ()):
         return
-    if "score" in standardise(frame, user=False, item=False):
+    table = standardise(frame, user=False, item=False)
+    if "score" in table:
         return
-    names = [name for n, name in enumerate(frame) if _could_be_score(name, _sample(frame, n))]
+    free = [(n, name) for n, name in enumerate(frame) if name in table and name not in ROLES]
+    names = [name for n, name in free if _could_be_score(name, _sample(frame, n))]
     if names:
         raise ValueError(
             f"No column is plainly the score, but it could be {' or '.join(map(repr, names))}; "
@@ -179,16 +186,20 @@ def _with_scores(frame: pd.DataFrame, free: list[int]) -> list[int]:
 
 
 def _could_be_score(name: Any, cells: pd.Series) -> bool:
-    """Say whether a column is named as scores are, or holds small numbers or polarities."""
+    """Say whether a column is named as scores are, or holds small numbers or verdicts."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", str(name)).lower()
-    cells = cells.str.lower()[lambda lowered: ~lowered.isin(NO_SCORE)]
-    if cells.empty or name_key(name) in usual_keys() or OTHER_HINT.search(words):
+    cells = spell_scores(cells)[lambda spelled: ~spelled.isin(NO_SCORE)]
+    is_hinted, other = SCORE_HINT.search(words), OTHER_HINT.search(words)
+    id_keys = " ".join(USUAL_NAMES["user"] + USUAL_NAMES["item"]).split()
+    if cells.empty or name_key(name) in id_keys or (other and other[0] in ("id", words)):
         return False
-    if SCORE_HINT.search(words) or cells.isin(list(POLARITIES)).mean() > 0.5:
+    has_verdicts = cells.nunique() <= 11 and cells.str.fullmatch(VERDICT).mean() > 0.5
+    if has_verdicts or (is_hinted and not other):
         return True
-    numbers = cells.str.extract(rf"^(?:rated )?({NUMBER})(?:{UNIT}$| [-–=] )")[0]
-    numbers = pd.to_numeric(numbers.str.replace(",", "."))
+    numbers = pd.to_numeric(cells.str.extract(rf"^({NUMBER}){UNIT}$")[0].str.replace(",", "."))
     is_counter = len(numbers) > 2 and (numbers.diff()[1:] == 1).all()
+    if other and not is_hinted and numbers.max() > 10:  # As "review_month" has, and no mood.
+        return False
     return bool((numbers.abs() <= 100).mean() > 0.8 and numbers.nunique() > 1 and not is_counter)
 
 

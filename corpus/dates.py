@@ -24,6 +24,8 @@ EXCEL_DAYS, EXCEL_ORIGIN = range(30_000, 60_000), pd.Timestamp("1899-12-30")  # 
 
 _NUMBER = re.compile(r"[1-9]\d{3,}(?:\.\d+)?|\d(?:\.\d+)?[eE]\+?\d\d?")
 _YEAR_LAST = re.compile(r"(?:[^\W\d]+\W+)?(\d\d?)[-/. ]+(\d\d?)[-/., ]+(\d{4}|\d\d)(?![\d:])(.*)")
+_YEAR_FIRST = re.compile(r"\D*(?:\d{4}[-/. ]+(?:0?[1-9]|1[0-2])[-/. ]+\d|(?:1[89]|2[01])\d{6})")
+_MONTH_NAME = re.compile("(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 _AMAZON = re.compile(r"\d\d \d\d?, \d{4}")  # Its month comes first.
 _CLOCK_AND_ZONE = re.compile(
     r"T?(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp]\.?[Mm]\b\.?)?)"
@@ -39,6 +41,8 @@ def as_periods(values: Any, freq: str, dayfirst: bool | None = None) -> pd.Serie
         freq: one of pandas' periods, such as "M" or "Y".
         dayfirst: whether 01/02/2024 is in February. By default the other dates must settle it.
     """
+    if pd.Period("2000-01-03", freq).freq.n != 1:  # pandas would begin one at every month.
+        raise ValueError(f'freq must be a single period, such as "M", "Q" or "Y", not {freq!r}.')
     cells = pd.Series(values)
     if cells.dtype.kind == "M":
         return pd.to_datetime(cells).dt.tz_localize(None).dt.to_period(freq)
@@ -66,7 +70,9 @@ def _tidy(cell: Any) -> Moment | str | None:
         return cell
     if isinstance(cell, date | np.datetime64):
         return None if pd.isna(cell) else pd.Timestamp(cell).tz_localize(None)
-    text = " ".join(cell_text(cell).split())
+    text = " ".join(cell_text(cell).split()).lstrip("'")  # Excel marks text with an apostrophe.
+    if clock := _CLOCK_AND_ZONE.match(text):
+        text = f"{text[clock.end() :]} {clock[1]}".lstrip(" ,-")
     return None if text.lower() in (*NO_SCORE, "nat") else text
 
 
@@ -85,7 +91,11 @@ def _day_orders(dates: Sequence[Any], dayfirst: bool | None, refuse: Refuse) -> 
         return [False]
     firsts, lasts = ([int(match[part]) for match in found] for part in (1, 3))
     if max(lasts) <= 31 and np.ptp(firsts) < np.ptp(lasts):  # Days vary more than years do.
-        refuse(found[0][0], "may begin with its year; write years in full, or give dayfirst")
+        refuse(
+            found[0][0],
+            "may begin with its year; if so, write the years in full, as in 2024-01-31. "
+            "Give dayfirst only if the year comes last",
+        )
     return [True] if day_first else [True, False]
 
 
@@ -133,6 +143,8 @@ def _read(text: str, dayfirst: bool, compact: set[int]) -> Moment | None:
     has_year = bool(re.search(r"\d{4}", day))
     if len(re.findall(r"\d+|[^\W\dQq]+", day)) < 3 and not day[:8].isdecimal():
         return pd.Period(day) if has_year and not clock else None
+    if not _MONTH_NAME.search(day) and not _YEAR_FIRST.match(day):
+        return None  # pandas would guess which number is the month.
     if not has_year and not re.search(r"\d\W*[^\W\d]{3,}\W*\d|[^\W\d]{3}\W*\d\d?\w*\W+\d", day):
         return None
     return pd.Timestamp(f"{day} {clock[1]}" if clock else day).tz_localize(None)

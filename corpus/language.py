@@ -24,6 +24,14 @@ STEM_ENDINGS = ("", "e", "y", "ed", "ous", "ate", "ent", "ence")  # What stemmer
 # English negators that mean something else where the words on the right do the negating: "no" is
 # "in the" in Portuguese and "well" in Polish, and "dont" is "whose" in French.
 FALSE_NEGATORS = {"no": ("não", "nao", "nie"), "dont": ("pas",)}
+# A language's function words, and its common words that the built-in lexicon also holds.
+FALSE_FRIENDS = {
+    "German": ("und ist nicht ich sehr das der", "die dies fall falls fast hell"),
+    "Dutch": ("het een niet ik zijn voor", "die"),
+    "French": ("est pas je très une pour avec", "dont fond lame pain"),
+    "Italian": ("che molto della sono anche questo", "care fine"),
+}
+MIN_FOREIGN_SHARE = 0.003  # Those function words are about a tenth of their language's words.
 
 
 def word_counts(tokens: Tokens) -> Counter[str]:
@@ -55,6 +63,16 @@ def false_negators(counts: Mapping[str, int]) -> frozenset[str]:
         for word, own in FALSE_NEGATORS.items()
         if 0 < counts.get(word, 0) < 2 * sum(counts.get(negator, 0) for negator in own)
     )
+
+
+def false_friends(counts: Counter[str]) -> dict[str, str]:
+    """The built-in entries that are common words of a language in the corpus, with its name."""
+    found: dict[str, str] = {}
+    for language, (markers, words) in FALSE_FRIENDS.items():
+        seen = [counts[marker] for marker in markers.split() if counts[marker]]
+        if len(seen) >= 3 and sum(seen) >= MIN_FOREIGN_SHARE * counts.total():
+            found = dict.fromkeys(words.split(), language) | found
+    return found
 
 
 def _is_known(word: str) -> bool:

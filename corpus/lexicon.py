@@ -42,24 +42,33 @@ def polarities(lexicon: Any) -> dict[str, float]:
 def require_neutral_zero(entries: Mapping[str, float]) -> None:
     """Refuse a scale such as 1 to 9, on which the negative words would count as positive.
 
-    A list of positive words alone, or of negative ones, is no such scale. Its weakest words tell
-    the two apart, if the built-in lexicon knows them.
+    A list of positive words alone, or of negative ones, is no such scale, and a code such as −1
+    does not give a scale two sides. The words that the built-in lexicon knows tell them apart.
     """
-    low, high = min(entries.values(), default=0), max(entries.values(), default=0)
-    if low < 0 < high:
+    values = np.array(list(entries.values()) or [0], dtype=float)
+    low, high = values.min(), values.max()
+    is_even = -low <= 2 * high <= -4 * low and 0.25 <= (values < 0).mean() <= 0.75
+    if low == high or is_even:
         return
-    end = high if high > 0 else low
-    known = {word: _english().get(str(word).lower(), 0) * end for word in entries}
-    weak = [word for word, value in entries.items() if abs(value) < abs(end) / 2]
-    agreement = sum(known[word] for word in weak)
-    are_neutral = not agreement and any(known.values()) and not any(map(entries.get, weak))
-    if weak and agreement <= 0 and not are_neutral:
-        word = min(weak, key=lambda word: (known[word], abs(entries[word])))
-        side, other = ("positive", "negative") if end > 0 else ("negative", "positive")
+    sign = np.sign(np.median(values) or low + high)
+    values, end = values * sign, max(low * sign, high * sign)
+    known = sign * np.array([_english().get(str(word).lower(), 0) for word in entries])
+    alike, opposite = values[known > 0.5], values[known < -0.5]
+    is_wrong = len(alike) and len(opposite) and 0 <= np.median(opposite) < np.median(alike)
+    weak = values < (end + values.min() * (end > 1)) / 2
+    if values.min() >= 0 and weak.any():  # Its weakest words must be known to be on its side.
+        agreement = known[weak].sum()
+        are_neutral = not agreement and known.any() and not values[weak].any()
+        is_wrong = is_wrong or (agreement <= 0 and not are_neutral)
+    if is_wrong:
+        word = list(entries)[np.lexsort((values, known >= 0, values < 0))[0]]
+        side, other = ("positive", "negative") if sign > 0 else ("negative", "positive")
+        trouble = "no word" if values.min() >= 0 else "too few words"
         raise ValueError(
-            f"The lexicon's scale runs from {low:g} to {high:g}, so no word would count as "
-            f"{other}, not even {word!r} at {entries[word]:g}. Subtract the neutral value from "
-            f"every polarity (5 on a scale of 1 to 9), or add a {other} word if all are {side}."
+            f"The lexicon's scale runs from {low:g} to {high:g}, so {trouble} would count as "
+            f"{other}, not even {word!r} at {entries[word]:g}. Remove any code for a missing "
+            "value and subtract the neutral value from every polarity (5 on a scale of 1 to 9), "
+            f"or give all one weight if all are {side}."
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from opinionlab.corpus.language import is_english, word_counts
+from opinionlab.corpus.language import false_friends, is_english, word_counts
 from opinionlab.corpus.lexicon import polarities
 from opinionlab.corpus.notices import OpinionlabWarning
 from opinionlab.corpus.tokens import NEGATED, Tokens, normalise, tokenize
@@ -45,17 +45,21 @@ def lexicon_report(
     entries, known = polarities(lexicon), set(vocabulary)
     are_unnamed = spelling.given and all(map(str.isdecimal, tokens.terms))
     if isinstance(lexicon, str):
-        left_out = (
-            NO_TERMS if are_unnamed else "" if is_english(word_counts(tokens)) else NOT_ENGLISH
-        )
-        words, reasons = entries, dict.fromkeys(entries if left_out else (), left_out)
+        counts, words = word_counts(tokens), _in_any_case(entries, known)
+        left_out = NO_TERMS if are_unnamed else "" if is_english(counts) else NOT_ENGLISH
+        foreign = false_friends(counts)
+        reasons = {
+            word: left_out or f"left out, since some texts are in {foreign[word.lower()]}"
+            for word in words
+            if left_out or word.lower() in foreign
+        }
     elif are_unnamed and entries and not entries.keys() & set(tokens.terms):
         raise ValueError(
             "The lexicon cannot match any word, since the counts have no names for their "
             "columns; give them with fit(counts, terms=...)."
         )
     else:
-        words = _as_words(entries, known)
+        words = _in_any_case(_as_words(entries, known), known)
         reasons = _never_matching([word for word in words if word not in known], known, spelling)
     negated = {
         NEGATED + word: NEGATED_POLARITY * value
@@ -97,6 +101,12 @@ def word_polarities(report: pd.DataFrame, vocabulary: list[str], negation: bool)
     known = set(vocabulary)
     words = vocabulary + [word for word in polarity.index if word not in known]
     return polarity.reindex(pd.Index(words, dtype=object))
+
+
+def _in_any_case(words: dict[str, float], known: Collection[str]) -> dict[str, float]:
+    """Add the spellings with capitals that token lists and terms may have."""
+    plain = sorted({term.removeprefix(NEGATED) for term in known})
+    return {term: words[term.lower()] for term in plain if term.lower() in words} | words
 
 
 def _as_words(entries: Mapping[str, float], known: Collection[str]) -> dict[str, float]:

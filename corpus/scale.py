@@ -9,7 +9,6 @@ Floats = NDArray[np.float64]
 
 MIN_LABELS = 8  # Fewer say too little about their scale.
 MISSING_CODES = (99, 999, 9999, 99999)  # With either sign.
-USUAL_TOPS = (5, 10, 100)
 
 
 def score_scale(
@@ -67,26 +66,32 @@ def _are_far_out(labels: Floats) -> NDArray[np.bool_]:
 
 def _are_strays(beyond: Floats, rest: Floats, top: float) -> bool:
     """Whether the labels `beyond` a gap are mistakes, given that the `rest` reach up to `top`."""
-    n_values, nearest = len(np.unique(rest)), np.abs(beyond).min()
-    if (beyond % 0.5).any() and n_values > len(rest) / 2:  # The tail of a measured quantity.
-        return False
-    if top in USUAL_TOPS and n_values >= 4 and (rest == top).sum() >= max(20, 5 * len(beyond)):
+    n_values, nearest, sizes = len(np.unique(rest)), np.abs(beyond).min(), np.abs(rest[rest != 0])
+    is_scale = n_values >= 4 or (top == 1 and n_values > 1)
+    if is_scale and nearest > 5 and (sizes == top).sum() >= max(20, 5 * len(beyond)):
         return True  # So many labels stop at this value that the scale must end there.
     if nearest / 4 <= top or (nearest <= 10 and n_values < 10):  # A rare 5 among ones is real.
         return False
     if np.isin(np.abs(beyond), MISSING_CODES).all() and n_values > 1:
         return len(rest) >= MIN_LABELS or 99 not in beyond
+    if np.sqrt(nearest / top) <= top / np.quantile(sizes, 0.75):  # A long tail has wide gaps.
+        return False
     may_be_percent = nearest <= 100 and top > 5
-    return len(rest) >= max(MIN_LABELS * (4 if may_be_percent else 1), 4 * len(beyond))
+    are_codes = is_scale and 10 * len(np.unique(beyond)) <= len(beyond) <= len(sizes)
+    is_rare = 4 * len(beyond) <= len(sizes)
+    return len(rest) >= MIN_LABELS * (4 if may_be_percent else 1) and (is_rare or are_codes)
 
 
 def _are_negative_codes(labels: Floats) -> NDArray[np.bool_]:
-    """[label] whether it is a −1 or the like, on a scale that has no other negative value."""
+    """[label] whether it is a −1 or the like, or rare and apart, on a scale with one side."""
     is_negative = labels < 0
     codes, rest = labels[is_negative], labels[~is_negative]
-    if not len(codes) or len(rest) < MIN_LABELS or not np.isin(codes, (-1, -9, -99)).all():
+    if not len(codes) or len(rest) < MIN_LABELS:
         return np.zeros_like(is_negative)
-    # Happy customers can leave a scale of −5 to 5 with nothing below −1, but they use its 0.
-    may_be_two_sided = rest.max() < 5 or (rest.max() == 5 and rest.min() < 1)
-    is_real = -codes.min() == rest.max() or (codes.min() == -1 and may_be_two_sided)
-    return is_negative & (not is_real)
+    low, high = rest.min(), rest.max()
+    is_apart = len(rest) >= 30 * len(codes) and low - codes.max() > (high - low) / 4
+    # Happy customers can leave a scale of −5 to 5 with few negative scores, but they use its 0.
+    is_short = codes.min() >= -5 and (high < 5 or (high == 5 and low < 1))
+    is_mirrored = codes.min() == -high and (low < 1 or low == high)
+    is_stray = is_apart or np.isin(codes, (-1, -9, -99)).all()
+    return is_negative & (is_stray and not is_short and not is_mirrored)

@@ -52,8 +52,9 @@ class Reading:
         )
         if self.scale:
             text += f" Labels: {self.labels:,}, from {self.scale[0]:g} to {self.scale[1]:g}."
-        elif "score" in self.columns:
-            text += " Labels: none."
+        else:
+            why = "" if "score" in self.columns else ", since no column was taken as the score"
+            text += f" Labels: none{why}."
         if self.undecodable_bytes:
             text += f" Bytes that did not decode: {self.undecodable_bytes:,}."
         if self.skipped:

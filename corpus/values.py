@@ -7,8 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 STRING = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas 3's `str`, also under pandas 2.3.
-NUMBER = r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?"
-UNIT = r"\s*(?:%|(?:/|out of|of)\s*[0-9]+)?(?:\s*stars?)?"  # As in "4/5" or "4.0 out of 5 stars".
+NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?"
+STARS = r"stars?|sterne?n?|étoiles?|estrellas?"
+UNIT = rf" ?(?:%|(?:/|out of|of|von|sur|de) ?[0-9]+)?(?: ?(?:{STARS}))?"  # "4.0 out of 5 stars"
+NO_ANSWER = r"know|applicable|answer|opinion|n/a"  # "6 - Don't know" is no step of a scale.
 NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 POLARITIES = {"negative": -1.0, "neutral": 0.0, "positive": 1.0}
 
@@ -54,8 +56,9 @@ def as_ids(values: Any) -> pd.Series:
 def as_scores(values: Any) -> NDArray[np.float64]:
     """Return finite numbers, with NaN for a missing one. Anything else is an error naming its row.
 
-    Decimal commas, a unit that all share ("4/5") and a column of the words negative, neutral
-    and positive are read. Rows are named by a Series' index, otherwise by position.
+    Decimal commas, a unit that all share ("4/5"), what `spell_scores` simplifies and a column of
+    the words negative, neutral and positive are read. Rows are named by a Series' index,
+    otherwise by position.
     """
     cells = _series(values)
     if pd.api.types.infer_dtype(cells) in ("integer", "floating", "mixed-integer-float", "boolean"):
@@ -63,12 +66,20 @@ def as_scores(values: Any) -> NDArray[np.float64]:
         _refuse_first(cells, np.isinf(scores), "is not a finite number")
         return scores
     which, distinct = pd.factorize(as_strings(cells))
-    spelled = pd.Series(distinct).str.strip().str.lower().str.replace("−", "-")
+    spelled = spell_scores(pd.Series(distinct))
     is_given = ~spelled.isin(NO_SCORE)
     if is_given.any() and spelled[is_given].iloc[0] in POLARITIES:
         numbers, form = spelled.map(POLARITIES), "negative, neutral or positive"
     else:
-        numbers, form = _read_numbers(spelled[is_given]).reindex(spelled.index), "a number"
+        numbers, units = _read_numbers(spelled[is_given])
+        if units.nunique() > 1:
+            first = cell_text(distinct[units.index[0]])[:40]
+            _refuse_first(
+                cells,
+                np.isin(which, units.index[units != units.iloc[0]]),
+                f"and the score {first!r} are on different scales; put all on one scale",
+            )
+        numbers, form = numbers.reindex(spelled.index), "a number"
     scores = numbers.to_numpy(np.float64)[which]
     is_unreadable = is_given.to_numpy()[which] & ~np.isfinite(scores)
     _refuse_first(cells, is_unreadable, f"is not {form}; correct it, or empty it for no label")
@@ -78,6 +89,16 @@ def as_scores(values: Any) -> NDArray[np.float64]:
             cells, np.isin(which, commas.index), "may have decimals or thousands; use a point"
         )
     return scores
+
+
+def spell_scores(cells: pd.Series) -> pd.Series:
+    """Strings in lower case, with "Rated 4", "4 - Good" and "★★★★☆" as "4", and "pos" in full."""
+    cells = cells.str.strip().str.lower().str.replace("−", "-")
+    cells = cells.str.replace("[\\s\xa0]+", " ", regex=True).str.removeprefix("rated ")
+    bare = cells.str.replace(rf"^({NUMBER}) ?[-–=:(][^0-9]+$", r"\1", regex=True)
+    cells = bare.mask(cells.str.contains(NO_ANSWER), cells)
+    cells = cells.mask(cells.str.fullmatch("[★⭐☆\ufe0f ]+"), as_strings(cells.str.count("[★⭐]")))
+    return cells.replace({word[:3]: word for word in POLARITIES})
 
 
 def is_number(cells: pd.Series) -> pd.Series:
@@ -102,13 +123,14 @@ def _series(values: Any) -> pd.Series:
     return pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
 
 
-def _read_numbers(spelled: pd.Series) -> pd.Series:
-    """Return NaN for what is not a number in the unit of the first."""
+def _read_numbers(spelled: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Return the numbers, with NaN for what is none, and the units that they have."""
+    units = spelled[:0]
     if not is_number(spelled).all():
         parts = spelled.str.extract(rf"^({NUMBER})({UNIT})$")
-        units = parts[1].str.replace(r"\s|stars?", "", regex=True)
-        spelled = parts[0].where(units == units.iloc[0])
-    return spelled.str.replace(",", ".").astype("float64[pyarrow]").astype(np.float64)
+        units = parts[1].dropna().str.replace("[^0-9%]", "", regex=True)
+        spelled = parts[0]
+    return spelled.str.replace(",", ".").astype("float64[pyarrow]").astype(np.float64), units
 
 
 def _refuse_first(cells: pd.Series, is_wrong: NDArray[np.bool_], reason: str) -> None:

@@ -52,7 +52,13 @@ def test_a_date_comes_back_however_it_is_written(writing, moments):
     assert read([*map(WRITINGS[writing], moments), None]) == [*days(moments), "NaT"]
 
 
-@pytest.mark.parametrize("form", ["{:%d/%m/%Y}", "{:%m/%d/%Y %H:%M}", "{:%d.%m.%Y}", "{:%m-%d-%y}"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *["{:%d/%m/%Y}", "{:%m/%d/%Y %H:%M}", "{:%d.%m.%Y}", "{:%m-%d-%y}"],
+        *["{:%H:%M %d/%m/%Y}", "{:%I:%M %p, %d.%m.%Y}", "'{:%d/%m/%Y}"],
+    ],
+)
 @given(moments=MOMENTS)
 def test_the_last_date_can_settle_the_order_for_all(form, moments):
     moments = [*moments, datetime(2024, 3, 25)]
@@ -67,6 +73,11 @@ def test_an_open_order_is_asked_for_only_where_it_matters():
     assert read(["2021-03-04", "25/03/21"], "M") == ["2021-03"] * 2
 
 
+def test_a_multiple_of_a_period_is_refused():
+    with pytest.raises(ValueError, match=r"single period.*not '3M'"):
+        as_periods(pd.to_datetime(["2021-01-04", "2021-02-04"]), "3M")
+
+
 def test_years_and_months_fill_the_periods_that_hold_them():
     assert read(np.array([2019, np.nan]), "Y") == ["2019", "NaT"]
     assert read([201904, "May 2019", "06/2019", "2019Q2", "n/a"], "Q") == ["2019Q2"] * 4 + ["NaT"]
@@ -78,11 +89,16 @@ def test_years_and_months_fill_the_periods_that_hold_them():
         (["04/04/2021", "03/04/2021"], {}, "row b may have its day or its month first.*dayfirst"),
         (["04/25/2021", "25/04/2021"], {}, "row b has its day first, unlike '04/25/2021'"),
         (["04/05/2021", "25/04/2021"], {"dayfirst": False}, "row b does not go with dayfirst"),
-        (["21/03/04", "21/04/28"], {}, "row a may begin with its year"),
+        (
+            ["21/03/04", "21/04/28"],
+            {},
+            "row a may begin with its year.*only if the year comes last",
+        ),
         ([20210304, 2021], {}, "row b is too vague"),
         ([None, pd.Period("2021", "Y")], {}, "row b is too vague"),
         *[([None, bad], {}, "row b cannot be read") for bad in (0, 20211301, "March 3", "now")],
         *[([None, bad], {}, "row b cannot be read") for bad in ("10:30:00", "31/02/2021")],
+        *[([None, bad], {}, "row b cannot be read") for bad in ("on Mon 01/02/2021", "2021/25/02")],
     ],
 )
 def test_a_doubtful_date_is_refused_by_its_row(dates, options, message):

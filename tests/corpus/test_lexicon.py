@@ -20,6 +20,12 @@ LAYOUTS = {
     "NRC, two columns": "word,sentiment\nyum,joy\nyum,positive\nyuck,negative\n",
     "NRC, wide": "English,Anger,Negative,Positive\nyum,0,0,1\nyuck,1,1,0\nyard,0,0,0\n",
     "numbered": ",word,tag,score\n1,yum,adj,1\n2,yuck,adj,-1\n",
+    "NRC, scores": "word,emotion,score\nyum,negative,0.0\nyum,positive,1.0\nyuck,negative,1.0\n",
+    "NRC, truths": "word,emotion,is\nyum,negative,False\nyum,positive,True\nyuck,negative,True\n",
+    "label, strength": "yum,positive,1\nyuck,negative,1\n",
+    "strength, label": "yum,1,positive\nyuck,1,negative\n",
+    "label, code": "word,label,value\nyum,pos,1\nyuck,neg,0\n",
+    "label, count": "word,count,label\nyum,70,positive\nyuck,12,negative\n",
     "repeated": "yum;1,5\nyuck;-1\nyum;0,5\n",
 }
 
@@ -31,9 +37,33 @@ def test_every_layout_gives_the_same_lexicon(tmp_path, layout, name):
     assert read_lexicon(tmp_path / name) == {"yum": 1, "yuck": -1}
 
 
+def test_a_label_gives_its_sign_to_a_strength(tmp_path):
+    (tmp_path / "a.csv").write_text("word,weight,kind\nyum,2,positive\nyuck,3,negative\n")
+    assert read_lexicon(tmp_path / "a.csv") == {"yum": 2, "yuck": -3}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("word,rank,mean\nyum,1,8\nyuck,2,2\n", "column 'rank' or 'mean'; name one"),
+        ("yum,0.9,0.6\nyuck,0.1,0.6\n", "could be in column"),
+        ("yum,0\nyuck,0\n", "No word has a polarity"),
+        ("superb,8\nnice,7\nawful,2\nmeh,-1\n", "too few words .* negative, not even 'awful'"),
+    ],
+)
+def test_a_doubtful_table_is_refused(tmp_path, rows, message):
+    (tmp_path / "a.csv").write_text(rows)
+    with pytest.raises(ValueError, match=message):
+        read_lexicon(tmp_path / "a.csv")
+
+
 @pytest.mark.parametrize(
     "entries",
     [
+        {"superb": 1, "awful": 0.6},
+        {"superb": 2, "awful": 1},
+        {"superb": 5, "nice": 4, "poor": 2.5, "awful": 2.6},
+        {"herrlich": 7, "mies": 3.6},
         {"superb": 8.5, "awful": 2},
         {"superb": 0.9, "awful": 0.1},
         {"superb": 1, "awful": 0},
@@ -55,6 +85,14 @@ def test_words_of_one_side_alone_are_a_lexicon(entries):
     assert polarities(entries) == entries
 
 
+@pytest.mark.parametrize(
+    "entries",
+    [{"superb": 1, "sick": 1}, {"superb": -1, "awful": 1}, {"superb": 1, "sick": 0.8, "meh": -1}],
+)
+def test_a_lexicon_may_disagree_with_the_built_in_one(entries):
+    assert polarities(entries) == entries
+
+
 def report(lexicon, text):
     tokens = tokenize([text], stop_words=STOP_WORDS, negation=True, symbols=True)
     return lexicon_report(lexicon, select_vocabulary(tokens), tokens, Spelling(STOP_WORDS))
@@ -64,6 +102,14 @@ def test_the_report_says_which_words_were_found():
     found = report({"positive": ["Tasty", "absent"]}, "tasty, not tasty")
     assert found["found"].to_dict() == {"absent": False, "not_tasty": True, "tasty": True}
     assert found.loc["not_tasty", "polarity"] < 0 < polarities("english")["loved"]
+
+
+def test_built_in_words_of_another_language_in_the_corpus_are_left_out():
+    english = "great strings, fast delivery, the old ones die, a pain. " * 40
+    assert report("english", english).loc["die", "found"]
+    with pytest.warns(OpinionlabWarning, match="'die'.*some texts are in German"):
+        found = report("english", english + "die Saite ist gut und nicht teuer. " * 4)["found"]
+    assert found[["die", "great", "pain"]].tolist() == [False, True, True]
 
 
 def test_entries_are_spelled_as_texts_are():

@@ -77,7 +77,14 @@ def test_a_mistyped_score_is_refused_by_the_tables_row():
 
 @pytest.mark.parametrize(
     ("name", "cells"),
-    [("Note", SCORES), ("Q1", ["5 - Good", "1 - Bad"] * 10), ("myRating", ["A", "B"] * 10)],
+    [
+        *[(name, SCORES) for name in ("Note", "review", "feedback", "How was your day")],
+        *[(name, SCORES) for name in ("satisfaction_index", "star_count")],
+        *[("Q1", pair * 10) for pair in (["5 - Good", "1 - Bad"], ["★★★", "★"], ["pos", "neg"])],
+        ("Q1", ["4,0 von 5 Sternen", "1,0 von 5 Sternen"] * 10),
+        ("Q1", ["Very satisfied", "Dissatisfied"] * 10),
+        ("myRating", ["A", "B"] * 10),
+    ],
 )
 def test_a_column_that_could_be_the_score_stops_a_fit_but_no_prediction(model, name, cells):
     table = read_reviews(pd.DataFrame({"text": TEXTS, name: cells}))
@@ -87,8 +94,15 @@ def test_a_column_that_could_be_the_score_stops_a_fit_but_no_prediction(model, n
     assert len(model.predict(table)) == 20
 
 
+@pytest.mark.parametrize("lexicon", ["english", {"excellent": 1, "awful": -1}])
+def test_the_lexicon_finds_tokens_in_capitals(lexicon):
+    report = quick(lexicon=lexicon).fit([text.upper().split() for text in TEXTS]).lexicon_report_
+    assert report["polarity"][report["found"]][["EXCELLENT", "AWFUL"]].tolist() == [1, -1]
+
+
 def test_ids_and_dates_are_not_taken_for_a_missed_score():
     others = {"n": range(20), "shopId": SCORES, "user": SCORES, "when": 2024, "day": SCORES}
+    others |= {"rating_date": "2024-01-02", "review_month": [1, 12] * 10}
     assert quick().fit(pd.DataFrame({"text": TEXTS, "empty": np.nan} | others)).quality_.empty
 
 
@@ -99,6 +113,7 @@ def test_ids_and_dates_are_not_taken_for_a_missed_score():
         ({"Note": SCORES}, [], 2, "could be 'Note'"),
         ({"Note": SCORES}, ["--score", "Note"], 0, "Labels: 20, from 1 to 5"),
         ({"Note": SCORES}, ["--score", "none"], 0, "Wrote"),
+        ({}, [], 0, "Labels: none, since no column"),
     ],
 )
 def test_scores_on_the_command_line(tmp_path, capsys, columns, options, status, message):

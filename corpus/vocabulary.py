@@ -12,7 +12,7 @@ from opinionlab.corpus.tokens import Tokens
 def select_vocabulary(tokens: Tokens, min_count: int = 1) -> list[str]:
     """The terms seen at least `min_count` times, most frequent first."""
     counts = np.bincount(tokens.words, minlength=len(tokens.terms))
-    order = np.argsort(-counts, kind="stable")
+    order = best_first(counts, tokens.terms)
     return [tokens.terms[term] for term in order[counts[order] >= max(min_count, 1)]]
 
 
@@ -27,7 +27,14 @@ def tfidf_vocabulary(tokens: Tokens, n_words: int) -> list[str]:
     used = np.flatnonzero(n_using)
     weights = np.bincount(counts.indices, 1 + np.log(counts.data), n_terms)[used]
     scores = weights * np.log(np.count_nonzero(documents.lengths) / n_using[used])
-    return [tokens.terms[term] for term in used[np.argsort(-scores, kind="stable")[:n_words]]]
+    terms = [tokens.terms[term] for term in used]
+    return [terms[term] for term in best_first(scores, terms)[:n_words]]
+
+
+def best_first(scores: np.ndarray, terms: Sequence[str]) -> np.ndarray:
+    """The terms' order. Ties go by the alphabet: in corpus order they would spell out texts."""
+    order = np.array(sorted(range(len(terms)), key=terms.__getitem__), dtype=np.intp)
+    return order[np.argsort(-scores[order], kind="stable")]
 
 
 def encode(tokens: Tokens, vocabulary: Sequence[str]) -> Documents:

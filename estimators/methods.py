@@ -1,37 +1,40 @@
 """The inference methods by name, or a user's own."""
 
+from importlib import import_module
 from typing import Any
 
 from opinionlab.estimators import declared
 from opinionlab.estimators.registry import DECLARED, MAPS, TOPICS, Family
-from opinionlab.inference.ljst import blocked, cvb0, map_em
 from opinionlab.inference.ljst.topics_first import TopicsFirst
 from opinionlab.inference.method import MapSampler, Method, Sampler, adopt
 
 
 def topic_method(choice: Any, n_warmup: int, n_topic_sweeps: int) -> Method:
     """The method of this name, or the user's own object with `init`, `step` and `draw`."""
-    gibbs = TopicsFirst(n_topic_sweeps)
-    ours: dict[str, Any] = {"gibbs": gibbs, "blocked": blocked, "cvb0": cvb0, "map-em": map_em}
-    ours |= {name: declared.DeclaredLjst(name, n_warmup * (name == "nuts")) for name in DECLARED}
-    return _chosen(choice, ours, TOPICS, Sampler, "draw")
+    built: dict[str, Any] = {
+        n: declared.DeclaredLjst(n, n_warmup * (n == "nuts")) for n in DECLARED
+    }
+    built["gibbs"] = TopicsFirst(n_topic_sweeps)
+    return _chosen(choice, built, TOPICS, "ljst", Sampler, ("draw", "responsibilities"))
 
 
 def map_method(choice: Any, n_warmup: int) -> Method:
     """The method of this name, or the user's own object with `init`, `step` and `params`."""
-    from opinionlab.inference.tlcm import accelerated_em, em, gibbs
-
-    ours: dict[str, Any] = {"accelerated-em": accelerated_em, "em": em, "gibbs": gibbs}
-    ours |= {name: declared.DeclaredTlcm(name, n_warmup * (name == "nuts")) for name in DECLARED}
-    return _chosen(choice, ours, MAPS, MapSampler, "params")
+    built = {n: declared.DeclaredTlcm(n, n_warmup * (n == "nuts")) for n in DECLARED}
+    return _chosen(choice, built, MAPS, "tlcm", MapSampler, ("params", "objective"))
 
 
-def _chosen(choice: Any, ours: dict[str, Any], family: Family, shape: type, reader: str) -> Method:
+def _chosen(
+    choice: Any, built: dict, family: Family, folder: str, shape: type, own: tuple[str, ...]
+) -> Method:
+    """A method of ours that is not among the `built` is the module of its name in `folder`."""
     name = str(choice) if isinstance(choice, str) else None
-    source: Any = ours.get(name) if name else choice
-    if not isinstance(source, shape):
+    if name and name in family.methods:
+        module = f"opinionlab.inference.{folder}.{name.replace('-', '_')}"
+        choice = built.get(name) or import_module(module)
+    if not isinstance(choice, shape):
         raise ValueError(
             f"method must be one of {', '.join(family.methods)}, or an object with init, step "
-            f"and {reader}."
+            f"and {own[0]}."
         )
-    return adopt(source, name)  # type: ignore[arg-type]
+    return adopt(choice, name, own)

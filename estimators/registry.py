@@ -1,6 +1,7 @@
 """What the command line, the report and the comparisons know of each model. It imports none."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 
@@ -46,7 +47,7 @@ class Entry(NamedTuple):
 
     Attributes:
         unit: what its perplexity is per.
-        is_baseline: whether the papers only compare with it. The others have a twin in Pyro.
+        is_baseline: whether the papers only compare with it. `evaluate` then does too.
     """
 
     class_name: str
@@ -58,6 +59,13 @@ class Entry(NamedTuple):
     def estimator(self) -> Any:
         """Its class."""
         return getattr(import_module(self.family.module), self.class_name)
+
+    @property
+    def has_twin(self) -> bool:
+        """Whether its declaration has a twin in Pyro."""
+        name = "tlcm" if self.family is MAPS else self.estimator._structure
+        name = f"bi_{name}" if self.unit == "biterm" else name
+        return find_spec(f"opinionlab.models.pyro_twins.{name}") is not None
 
 
 MODELS = {

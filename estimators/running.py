@@ -22,6 +22,10 @@ CHECKPOINT_SECONDS = 5.0  # The least time between two checkpoints.
 SAVING_SHARE = 0.03  # Beyond that, they take about this share of the time.
 
 
+class NoTrainingDataError(ValueError, AttributeError):
+    """A shared model lacks them. To `hasattr` and `dir`, it lacks the properties that need them."""
+
+
 def drive(
     model: Any, finish: Callable[[], object], checkpoint: PathLike | None, progress: Progress | None
 ) -> None:
@@ -78,7 +82,7 @@ def require_run(model: Any) -> Any:
     """The model's run, which a file for others leaves out."""
     require_started(model)
     if model.run_ is None:
-        raise ValueError(
+        raise NoTrainingDataError(
             "This needs the training data, and the model was saved without them: load a "
             "checkpoint, or a file from save(path, resumable=True)."
         )

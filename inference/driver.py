@@ -36,7 +36,7 @@ class Chain(Generic[Record]):
 
     Attributes:
         record: what its course has noted of it.
-        state: as the method exports it.
+        state: as the method exports it; `...` if it could not be copied.
         n_steps: the number of its last step. The start is step 0.
         n_divergent: the steps after warm-up that diverged.
     """
@@ -46,19 +46,27 @@ class Chain(Generic[Record]):
     state: Any = None
     n_steps: int = -1
     n_divergent: int = 0
-    spare: _Spare = field(default_factory=_Spare, repr=False)
+    spare: list = field(default_factory=_Spare, repr=False)
 
     def opened(self, method: Method, problem: Any) -> tuple[Generator, Any]:
-        """A generator and a state that may be overwritten."""
+        """A generator and a state. Whoever overwrites them must first clear `spare`."""
         if self.spare:
-            return self.spare.pop()
+            return self.spare[0]
+        if self.state is ...:
+            raise ValueError(
+                "A stretch broke off, and the method's state cannot be copied, so the fit must be "
+                "started again. With export and restore it could be resumed."
+            )
         rng, state = deepcopy((self.rng, self.state), {id(problem): problem})
         is_exported = self.n_steps >= 0 and method.restore
         return rng, method.restore(problem, state) if is_exported else state  # type: ignore[misc]
 
-    def at_rest(self) -> "Chain[Record]":
-        """The same chain, without the memory that only a running one needs."""
-        return replace(self, spare=_Spare())
+    def at_rest(self, method: Method) -> "Chain[Record]":
+        """The same chain, without the memory that only a running one needs.
+
+        A user's state stays alive, since a copy may lose something, as that of a NumPy view does.
+        """
+        return replace(self, spare=_Spare()) if method.name else self
 
 
 class Course(Protocol[Record]):
@@ -96,6 +104,7 @@ def advance(
 def _stretch(chain: Chain[Record], course: Course[Record], seconds: float) -> Chain[Record]:
     method, problem, deadline = course.method, course.problem, time.monotonic() + seconds
     rng, state = chain.opened(method, problem)
+    chain.spare.clear()
     number, n_divergent = chain.n_steps, chain.n_divergent
 
     def steps() -> Steps:
@@ -108,7 +117,13 @@ def _stretch(chain: Chain[Record], course: Course[Record], seconds: float) -> Ch
             yield number, state
 
     record = course.follow(chain.record, steps(), rng)
-    if not method.export:
+    if method.name and not method.export:
         return Chain(rng, record, state, number, n_divergent)
-    kept_rng, kept = deepcopy((rng, method.export(state)))
+    exported = method.export(state) if method.export else state
+    try:
+        kept_rng, kept = deepcopy((rng, exported), {id(problem): problem})
+    except Exception:  # Each object refuses in its own way.
+        if method.export:
+            raise
+        return Chain(rng, record, ..., number, n_divergent, [(rng, state)])
     return Chain(kept_rng, record, kept, number, n_divergent, _Spare([(rng, state)]))

@@ -3,8 +3,8 @@
 A method is any object or module with the functions of `Sampler` or of `MapSampler`. `step` may
 overwrite the state that it is given. Besides, a method may have:
 
-- ``export(state)`` and ``restore(problem, exported)``, to and from plain arrays. Without them the
-  state is copied as it is, about twice a second.
+- ``export(state)`` and ``restore(problem, exported)``, to and from plain arrays. Without both, the
+  state is copied as it is, about twice a second. One of ours may have `restore` alone, as a check.
 - ``samples = False``, if its steps are no Markov chain on the posterior. An optimiser's are not.
 - ``learns_priors = False``, if `step` cannot take a problem whose priors have changed.
 - ``diverged(problem, state)``, if a step can, and ``state_bytes(problem)``, for a large state.
@@ -36,7 +36,7 @@ class Optimiser(Sampler, Protocol):
     """One whose result is its own last estimate. Its draws serve only the traces and the priors."""
 
     def responsibilities(self, problem: Any, state: Any) -> Iterable[NDArray]:
-        """[unit, cell] the law of each unit's cell, in consecutive blocks of any size."""
+        """[unit, cell] the law of each unit's cell: one array, or consecutive blocks of it."""
 
 
 @runtime_checkable
@@ -79,9 +79,17 @@ class Method:
     learns_priors: bool = True
 
 
-def adopt(source: Sampler | Optimiser | MapSampler | MapOptimiser, name: str | None) -> Method:
-    """Find out what a method can do."""
-    members: dict = {f.name: getattr(source, f.name, f.default) for f in fields(Method)[1:]}
-    optimises = members["objective"] or members["responsibilities"]
+def adopt(source: Any, name: str | None, own: Iterable[str] = ()) -> Method:
+    """Find out what a method can do.
+
+    `own` names those of draw, params, responsibilities and objective that its family uses.
+    """
+    foreign = {"name", "draw", "params", "responsibilities", "objective"}.difference(own)
+    members: dict = {
+        f.name: getattr(source, f.name, f.default) for f in fields(Method) if f.name not in foreign
+    }
+    if not (members["restore"] and (members["export"] or name)):
+        members["export"] = members["restore"] = None
+    optimises = members.get("objective") or members.get("responsibilities")
     members["samples"] = getattr(source, "samples", not optimises)
     return Method(name, **members)

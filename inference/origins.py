@@ -14,13 +14,13 @@ from jax.extend.core import JaxprEqn, Literal
 from opinionlab.inference.summable import Origin, merge
 
 CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint", "remat2"}
-ROUNDING = {"floor", "ceil", "round"}
+JUMPS = {"floor", "ceil", "round", "sign", "rem"}  # Though their results are real.
 GUARDS = {"eq", "ne", "is_finite"}  # Of a Dirichlet site, each has one value almost everywhere.
 ELEMENTWISE = {
-    *("add", "sub", "mul", "div", "rem", "neg", "abs", "sign", "max", "min", "clamp"),
+    *("add", "sub", "mul", "div", "neg", "abs", "max", "min", "clamp"),
     *("pow", "integer_pow", "square", "sqrt", "rsqrt", "exp", "expm1", "log", "log1p"),
     *("logistic", "tanh", "lgamma", "lt", "le", "gt", "ge", "and", "or", "xor", "not"),
-    *("select_n", "convert_element_type", "copy", "stop_gradient", *ROUNDING, *GUARDS),
+    *("select_n", "convert_element_type", "copy", "stop_gradient", *JUMPS, *GUARDS),
 }
 
 
@@ -81,7 +81,7 @@ def _jumps(eqn: JaxprEqn, operands: list[Origin]) -> bool:
     name = eqn.primitive.name
     if not any(o.tables and _is_real(atom) for atom, o in zip(eqn.invars, operands, strict=True)):
         return False
-    return name in ROUNDING or (name not in GUARDS and not all(map(_is_real, eqn.outvars)))
+    return name in (*JUMPS, "atan2") or (name not in GUARDS and not all(map(_is_real, eqn.outvars)))
 
 
 def _is_real(atom: Any) -> bool:

@@ -31,7 +31,11 @@ ESCAPES = {
     *("__bool__", "__int__", "__float__", "__index__", "__array__", "__setitem__"),
     *("item", "tolist", "numpy"),
 }
-ROUNDING = {"floor", "ceil", "round"}
+JUMPS = {  # Though their results are real.
+    *("floor", "ceil", "round", "trunc", "fix", "frac", "sign", "sgn", "copysign", "heaviside"),
+    *("fmod", "remainder", "mod", "rmod", "floor_divide", "floordiv", "rfloordiv"),
+    *("atan2", "arctan2", "threshold", "hardshrink", "histc"),
+}
 ELEMENTWISE = {
     *("add", "sub", "rsub", "mul", "div", "rdiv", "neg", "pow", "exp", "log", "where"),
     *("eq", "ne", "lt", "le", "gt", "ge", "long", "double", "bool", "expand", "broadcast_tensors"),
@@ -130,7 +134,7 @@ class _Marked(torch.Tensor):
             ):
                 origin = origin.mixed_by(name)
             is_real = all(output.is_floating_point() for output in outputs)
-            if origin.tables and (name in ROUNDING or not is_real):
+            if origin.tables and (name in JUMPS or kwargs.get("rounding_mode") or not is_real):
                 origin = origin.cut_by(name)
             return tree_map_only(torch.Tensor, lambda out: _mark(out, origin, rank), result)
 

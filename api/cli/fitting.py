@@ -62,16 +62,14 @@ def resume(
 ) -> None:
     """Finish an interrupted fit, or lengthen a finished one."""
     from opinionlab.estimators.running import require_run
-    from opinionlab.estimators.saving.models import CHECKPOINT_FILE, MODEL_FILE, load
+    from opinionlab.estimators.saving.models import load
     from opinionlab.report.folder import claimed, digest, require_untouched
 
     with claimed(folder):
-        saved = [folder / name for name in (MODEL_FILE, CHECKPOINT_FILE)]
-        for path in [path for path in saved if path.exists()] or [folder]:
-            if "sha256" not in (notes := _notes(estimator := load(path))):
-                raise ValueError(
-                    f"{path} was not written by `opinionlab fit`; use Python's resume."
-                )
+        if "sha256" not in (notes := _notes(estimator := load(folder))):
+            raise ValueError(
+                f"The fit in {folder} was not written by `opinionlab fit`; use Python's resume."
+            )
         require_run(estimator)
         require_untouched(folder)
         file = file or Path(notes.get("file", "The fitted file"))

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from opinionlab.estimators.registry import MAPS, TOPICS, entry_of
 from opinionlab.estimators.saving.archive import replacing
-from opinionlab.estimators.saving.models import CHECKPOINT_FILE, MODEL_FILE
+from opinionlab.estimators.saving.models import CHECKPOINT_FILE, MODEL_FILE, keep_resumable
 from opinionlab.report import map_blocks, topic_blocks
 from opinionlab.report.blocks import Block, settings_blocks
 from opinionlab.report.page import render
@@ -91,6 +91,7 @@ def write_results(model: Any, table: pd.DataFrame, folder: Path) -> list[Block]:
 
     The old report goes first, so that at no moment does it stand beside the new model.
     """
+    keep_resumable(model, folder)
     for name in {PAGE, *_as_written(folder)}:
         (folder / name).unlink(missing_ok=True)
     model.save(folder / MODEL_FILE)

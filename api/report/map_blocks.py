@@ -28,7 +28,8 @@ def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
         "touch. On an ordered map, neighbouring classes have closer words than distant ones."
     )
     yield Block("Quality", "", note)
-    yield Block("Convergence", "Convergence", model.convergence(), printed=True)
+    ending = model.convergence().removeprefix(f"{model.skill_} ")
+    yield Block("Convergence", "Convergence", ending, printed=True)
     diagnostics = model.diagnostics()
     yield Block("Convergence", "Diagnostics", diagnostics, "diagnostics", printed=True)
     if len(model.search_):
@@ -41,7 +42,10 @@ def predictions(model: Any, table: pd.DataFrame, level: float) -> tuple[pd.DataF
     found = table[["user", "item"]].join(model.explain(table))
     rows = table.index[~(found["known_user"] & found["known_item"])]
     remark = f"A fallback was used for an unknown user or item in {named_rows(rows)}."
-    return found, [remark] if len(rows) else []
+    remarks = [remark] if len(rows) else []
+    if model.skill_ and not model.skill_.beats_mean:
+        remarks.append(str(model.skill_))
+    return found, remarks
 
 
 def _quality(model: Any, table: pd.DataFrame) -> str:
@@ -54,5 +58,6 @@ def _quality(model: Any, table: pd.DataFrame) -> str:
         where = "the training reviews, which flatter the model"
     return (
         f"Perplexity per word is {cell(ours)}, against {cell(unigram)} for word frequencies "
-        f"alone, on {where}. `opinionlab evaluate tlcm` measures the rating predictions."
+        f"alone, on {where}. {f'{model.skill_} ' if model.skill_ else ''}"
+        "`opinionlab evaluate tlcm` measures the ratings on separate test rows."
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from opinionlab.analysis.skill import Skill
 from opinionlab.corpus.splits import split_rows
 from opinionlab.estimators.maps import ratings
 from opinionlab.estimators.maps.ratings import SIDES, Floats, Ints, Ratings
@@ -27,6 +28,7 @@ class TermsHead:
     mean: float
     user_terms: dict[str, Floats]
     item_terms: dict[str, Floats]
+    skill: Skill | None = None
 
     def explain(self, users: Ints, items: Ints) -> pd.DataFrame:
         """Each `prediction`, held within the bounds, and its terms."""
@@ -46,6 +48,7 @@ class CnnHead:
     mean: float
     spread: float
     weights: dict[str, NDArray]
+    skill = None
 
     def explain(self, users: Ints, items: Ints) -> pd.DataFrame:
         """Each `prediction`, held within the bounds. It has no terms."""
@@ -87,10 +90,14 @@ def fit_head(name: str, run: Run, result: Result, validation: Ratings | None) ->
         return terms_head(known, *ratings.fit_offsets_and_classes(known, classes, left_out, copies))
 
 
-def terms_head(known: Ratings, mean: float, terms: ratings.Terms) -> TermsHead:
+def terms_head(
+    known: Ratings, mean: float, terms: ratings.Terms, skill: Skill | None = None
+) -> TermsHead:
     """The head with these terms, bounded by the known ratings."""
-    sides = ({name: pair[axis] for name, pair in terms.items()} for axis in range(len(SIDES)))
-    return TermsHead(_bounds(known), mean, *sides)
+    users, items = (
+        {name: pair[axis] for name, pair in terms.items()} for axis in range(len(SIDES))
+    )
+    return TermsHead(_bounds(known), mean, users, items, skill)
 
 
 def own_copies(users: Ints, texts: Ints) -> Ints:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from opinionlab.analysis import diagnostics, maps, measures, topics
 from opinionlab.analysis.alignment import Alignment, align_grids
+from opinionlab.analysis.skill import Skill
 from opinionlab.corpus.columns import standardise
 from opinionlab.corpus.values import as_ids
 from opinionlab.estimators import running, scoring
@@ -312,8 +313,8 @@ class TLCM(RegressorMixin, BaseEstimator):
         return diagnostics.to_arviz(**tables.traces(self.result_))
 
     def convergence(self) -> str:
-        """How the fit ended, in plain words."""
-        return tables.convergence(self._result)
+        """How the ratings compare with the mean, and how the fit ended, in plain words."""
+        return f"{self.skill_ or ''} {tables.convergence(self._result)}".strip()
 
     def alignment(self) -> Alignment:
         """How the starts match the best one, after reflecting and turning their grids."""
@@ -340,6 +341,12 @@ class TLCM(RegressorMixin, BaseEstimator):
     def samples_(self) -> bool:
         """Whether the method is a Markov chain on the posterior, so that R-hat and ESS apply."""
         return self._result.samples
+
+    @property
+    def skill_(self) -> Skill | None:
+        """Whether the ratings beat the mean; None without scores, and for "linear" and "cnn"."""
+        running.require_fitted(self)
+        return None if self.head_ is None else self.head_.skill
 
     @property
     def problem_(self) -> Problem:
@@ -395,7 +402,7 @@ class TLCM(RegressorMixin, BaseEstimator):
             self.alignment_: Alignment = align_grids(fits, *result.grids, reference=best)
         self.result_: Result = result
         self.search_ = run.tried
-        self.run_ = replace(run, final=tuple(chain.at_rest() for chain in run.final))
+        self.run_ = replace(run, final=tuple(c.at_rest(run.plan.method) for c in run.final))
 
     @property
     def _result(self) -> Result:

@@ -11,6 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.linear_model import RidgeCV
 
+from opinionlab.analysis.skill import Skill, skill
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Terms = dict[str, list[Floats]]  # By name, the users' and the items'.
@@ -59,12 +61,13 @@ def fit_offsets_and_classes(
     classes: tuple[Floats, Floats],
     left_out: Callable[[Ints], tuple[Floats, Floats]],
     copies: Ints,
-) -> tuple[float, Terms]:
+) -> tuple[float, Terms, Skill | None]:
     """The offsets, plus a ridge regression of their errors on the two vectors of classes.
 
     A review's words give its score away, and at prediction they are not there. So the regression
     is on ``left_out(rows)``: the user's and the item's classes without each of those reviews. A
     trace of it remains where the others are few, so such users and items get no class effect.
+    The skill is that of the offsets alone.
     """
     mean, terms, errors = fit_offsets(ratings, (len(classes[0]), len(classes[1])), copies)
     distinct = np.unique(copies, return_inverse=True)[1]
@@ -80,7 +83,8 @@ def fit_offsets_and_classes(
     if features.any(axis=1).sum() >= MIN_FOR_CLASSES:
         weights = RidgeCV(CLASS_PENALTIES).fit(features, errors[rows]).coef_
     effects = zip(_class_effects(classes, weights), trusted, strict=True)
-    return mean, terms | {"classes": [effect * mask for effect, mask in effects]}
+    terms |= {"classes": [effect * mask for effect, mask in effects]}
+    return mean, terms, _skill(ratings.scores, ratings.scores - mean - errors, copies)
 
 
 def fit_linear(ratings: Ratings, classes: tuple[Floats, Floats]) -> tuple[float, Terms]:
@@ -90,6 +94,16 @@ def fit_linear(ratings: Ratings, classes: tuple[Floats, Floats]) -> tuple[float,
     centre, mean = features.mean(axis=0), ratings.scores.mean()
     weights = np.linalg.lstsq(features - centre, ratings.scores - mean, rcond=1e-8)[0]
     return float(mean - centre @ weights), {"classes": _class_effects(classes, weights)}
+
+
+def _skill(scores: Floats, offsets: Floats, copies: Ints) -> Skill | None:
+    """Of [review] offsets that leave the review out. The mean must too, or it would beat itself."""
+    rows = np.unique(copies, return_index=True)[1]
+    if len(rows) < 2:
+        return None
+    labels = scores[rows]
+    predictions = (labels.sum() - labels) / (len(rows) - 1) + offsets[rows]
+    return skill(predictions, labels, np.arange(len(rows)))
 
 
 def _class_effects(classes: tuple[Floats, Floats], weights: Floats) -> list[Floats]:

@@ -6,7 +6,7 @@ import threading
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from glob import escape
 from pathlib import Path
 from typing import IO, Any
@@ -34,6 +34,13 @@ def read_manifest(file: IO[bytes]) -> dict[str, Any]:
     with as_misfit():
         manifest = json.loads(zipfile.ZipFile(file).read(MANIFEST))
         return manifest | {"format": int(manifest["format"]), "model": str(manifest["model"])}
+
+
+def stamp(path: Path) -> int | None:
+    """A number that tells this file from others, or None if it is missing or unreadable."""
+    with suppress(Misfit), as_misfit(), zipfile.ZipFile(path) as archive:
+        return archive.getinfo(MANIFEST).CRC
+    return None
 
 
 def read_arrays(file: IO[bytes]) -> list[np.ndarray]:

@@ -5,24 +5,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from opinionlab.corpus.documents import Documents
-from opinionlab.corpus.pipeline import Pipeline, stop_list
+from opinionlab.corpus.pipeline import Reader, stop_list
 from opinionlab.corpus.preparation import ENGLISH_STOP_WORDS
 from opinionlab.estimators.maps import search
 from opinionlab.estimators.maps.heads import CnnHead, TermsHead
-from opinionlab.estimators.registry import TOPICS, entry_of
+from opinionlab.estimators.registry import MAPS, TOPICS, entry_of
+from opinionlab.estimators.saving import shapes
 from opinionlab.estimators.saving.archive import as_misfit
 from opinionlab.estimators.saving.packing import Parts
+from opinionlab.estimators.saving.schema import LAYOUTS
 from opinionlab.estimators.topics.watched import Watched
 from opinionlab.inference.ljst import run
-from opinionlab.inference.ljst.problem import Problem
-from opinionlab.inference.tlcm.problem import Params, Reviews
+from opinionlab.inference.misfit import Misfit
+from opinionlab.inference.tlcm.problem import Params
 
 
 def values(model: Any, state: dict[str, Any]) -> dict[str, Any]:
     """The state as the values of an unfinished fit in format 2."""
-    with as_misfit():
-        return (_topics if entry_of(model).family is TOPICS else _maps)(model, state)
+    return (_topics if entry_of(model).family is TOPICS else _maps)(model, state)
 
 
 def finish(model: Any, state: dict[str, Any]) -> None:
@@ -30,14 +30,14 @@ def finish(model: Any, state: dict[str, Any]) -> None:
     if not state.get("finished_"):
         return
     done, planned = model.run_.progress
-    with as_misfit():
-        if done != planned:
-            raise ValueError("A finished fit has chains that are not.")
+    if done != planned:
+        raise Misfit("It is finished, but its chains are not.")
     if entry_of(model).family is TOPICS:
         model._finish()
     else:
         model._read_maps()
-        model.head_ = _head(model, state["head"])
+        with as_misfit():
+            model.head_ = _head(model, state["head"])
     model.finished_ = True
 
 
@@ -46,8 +46,42 @@ def _parts(kind: str, names: str = "", values: Any = (), **fields: Any) -> Parts
 
 
 def _topics(model: Any, state: dict[str, Any]) -> dict[str, Any]:
-    plan, reader, problem = state["plan"], dict(state["reader"]), Problem(**state["problem"])
-    (n_warmup, thin, every, as_paper), groups, places, n_done = state["run"]
+    """What the file lacks is computed from checked parts, so that an error in it is ours."""
+    with as_misfit():
+        (_, groups, places, _), old = state["run"], state["watched"]
+        pairing = {name: state["reader"][name] for name in ("pairs", "window")}
+        parts = (
+            _parts("Problem", **state["problem"]),
+            _parts(
+                "Pipeline",
+                reader=Reader(frozenset(), False),
+                vocabulary=state["vocabulary_"],
+                unseen=[],
+                **pairing,
+            ),
+            _parts("Documents", "words starts", old["documents"]),
+        )
+        given = {"groups": groups.astype(int), "places": places, "words": old["words"]}
+    sizes = dict[str, int]()
+    problem, pipeline, documents = shapes.build(parts, LAYOUTS[TOPICS].schemas, sizes, {})
+    sizes |= {"doc": problem.n_docs, "group": 2, "place": pipeline.unit_counts(documents).sum()}
+    specs = {
+        "groups": shapes.array("i", "doc", below="group"),
+        "places": shapes.array("iu", "place", below="unit"),
+        "words": shapes.array("iu", "number"),
+        "tokens": shapes.array("iu", "_", below="number"),
+    }
+    shapes.require(given | {"tokens": documents.words}, specs, sizes)
+    watched = Watched(documents, old["words"], np.zeros(0), np.zeros(0), 1.0)
+    own = watched.sum_rows(pipeline, places, len(problem.words))
+    rows = sparse.vstack([run.word_rows(problem, groups), own], "csr")
+    return _topic_values(model, state, problem.n_cells, rows, own[:, places])
+
+
+@as_misfit()
+def _topic_values(model: Any, state: dict, n_cells: int, rows: Any, own: Any) -> dict[str, Any]:
+    plan, reader = state["plan"], dict(state["reader"])
+    (n_warmup, thin, every, as_paper), _, _, n_done = state["run"]
     vocabulary, report = state["vocabulary_"], state["lexicon_report_"].assign(unusable="")
     pairing = {"pairs": reader.pop("pairs"), "window": reader.pop("window")}
     # A negator in the stop list was dropped before it could negate, and the chains hold it so.
@@ -55,19 +89,20 @@ def _topics(model: Any, state: dict[str, Any]) -> dict[str, Any]:
     unseen = plan["words"][len(vocabulary) :] if plan["calibrate"] else []
 
     old = state["watched"]
-    watched = {"documents": Documents(*old["documents"]), "words": old["words"]}
+    watched = {
+        "documents": _parts("Documents", "words starts", old["documents"]),
+        "words": old["words"],
+    }
     watched |= {"labels": old["labels"]} | {n: plan[n] for n in ("polarity", "multiplicity")}
-    own = Watched(**watched).sum_rows(Pipeline(list, [], **pairing), places, len(problem.words))  # type: ignore[arg-type]
-    watched["documents"] = _parts("Documents", "words starts", old["documents"])
 
     def chain(kept: dict[str, Any]) -> Parts:
-        by_word = kept["word_counts"].reshape(-1, problem.n_cells)
-        sums = np.vstack([by_word, own[:, places] @ kept["watched_counts"]])
+        by_word = kept["word_counts"].reshape(-1, n_cells)
+        sums = np.vstack([by_word, own @ kept["watched_counts"]])
         record = _parts(
             "Record",
             sums=sparse.csr_array(sums, dtype=float),
             log_joints=np.array(kept["log_joints"], float),
-            cell_counts=kept["cell_counts"].reshape(-1, problem.n_cells).astype(int),
+            cell_counts=kept["cell_counts"].reshape(-1, n_cells).astype(int),
             last_cells=kept["last_cells"],
         )
         inner = {"n_left": 0} | kept["state"] if plan["method"] == "gibbs" else kept["state"]
@@ -86,13 +121,14 @@ def _topics(model: Any, state: dict[str, Any]) -> dict[str, Any]:
         "scale_": _parts("Scale", "low high backwards form n_labels pinned", scale),
         "lexicon_report_": report,
         "empty_rows_": state["empty_rows_"],
+        "ties_sorted_": False,
         "watched_": _parts("Watched", **watched) if plan["calibrate"] else None,
         "run_": _parts(
             "Run",
             problem=_parts("Problem", **state["problem"]),
             method=plan["method"],
             schedule=_parts("Schedule", **schedule._asdict()),
-            rows=sparse.vstack([run.word_rows(problem, groups), own], "csr"),
+            rows=rows,
             chains=tuple(map(chain, state["chains"])),
             n_learned=min(n_done, n_warmup) // every * every if every else 0,
         ),
@@ -100,10 +136,19 @@ def _topics(model: Any, state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _maps(model: Any, state: dict[str, Any]) -> dict[str, Any]:
-    plan, trials, (held_out, scores, tried) = state["plan"], state["trials"], state["data"]
-    starts, searching = tuple(map(tuple, plan["starts"])), held_out is not None
-    if len(tried):  # The mask was not kept, and a search that is made again needs one.
-        held_out = search.hold_out(Reviews(*state["reviews"]), state["seed_"])
+    with as_misfit():
+        names = "users items words starts n_users n_items n_words"
+        reviews, (held_out, _, tried) = _parts("Reviews", names, state["reviews"]), state["data"]
+        has_searched, seed = len(tried), int(state["seed_"])
+    if has_searched:  # The mask was not kept, and a search that is made again needs one.
+        held_out = search.hold_out(shapes.build(reviews, LAYOUTS[MAPS].schemas, {}, {}), seed)
+    return _map_values(model, state, reviews, held_out)
+
+
+@as_misfit()
+def _map_values(model: Any, state: dict, reviews: Parts, held_out: Any) -> dict[str, Any]:
+    plan, trials, (kept_mask, scores, tried) = state["plan"], state["trials"], state["data"]
+    starts, searching = tuple(map(tuple, plan["starts"])), kept_mask is not None
     sigmas = [t["sigmas"] for t in trials] if tried.empty else tried.to_numpy()[:, :2].tolist()
 
     def chain(kept: dict[str, Any]) -> Parts:
@@ -120,9 +165,6 @@ def _maps(model: Any, state: dict[str, Any]) -> dict[str, Any]:
     listed = "auto" if cleaner["stop_words"] is None else cleaner["stop_words"]
     cleaner |= {"stop_words": stop_list(listed, ENGLISH_STOP_WORDS, cleaner["language"])}
     reader = _parts("Cleaner", **cleaner, phrases=True)
-    reviews = _parts(
-        "Reviews", "users items words starts n_users n_items n_words", state["reviews"]
-    )
     settings = "user_grid item_grid user_sigma item_sigma user_prior item_prior word_prior"
     chains = tuple(map(chain, trials))
     return {
@@ -162,5 +204,7 @@ def _head(model: Any, old: dict[str, Any]) -> CnnHead | TermsHead | None:
     bounds = float(np.nanmin(model.run_.plan.scores)), float(np.nanmax(model.run_.plan.scores))
     if "weights" in old:
         return CnnHead(model.result_, bounds, old["mean"], old["spread"], old["weights"])
-    sides = ({n[5:]: v for n, v in old.items() if n[:4] == side} for side in ("user", "item"))
-    return TermsHead(bounds, old["mean"], *sides)
+    users, items = (
+        {n[5:]: v for n, v in old.items() if n[:4] == side} for side in ("user", "item")
+    )
+    return TermsHead(bounds, old["mean"], users, items)

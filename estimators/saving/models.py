@@ -1,15 +1,19 @@
 """Saving and loading an estimator."""
 
+import inspect
 import json
 import tempfile
+import warnings
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from opinionlab.corpus.notices import OpinionlabWarning
 from opinionlab.estimators import running
 from opinionlab.estimators.registry import MODELS, entry_of
 from opinionlab.estimators.running import PathLike
@@ -34,6 +38,9 @@ def save(model: Any, path: PathLike, resumable: bool) -> None:
     elif not model.finished_:
         raise ValueError("This fit was interrupted, so it must be saved with resumable=True.")
     require_saveable(model, path)
+    if not resumable and Path(path).expanduser().is_dir():
+        keep_resumable(model, Path(path).expanduser())
+    file = _model_path(path, resumable)
     layout, arrays = _layout(model), list[np.ndarray]()
     kinds = {schema.kind: kind for kind, schema in layout.schemas.items()}
 
@@ -43,20 +50,37 @@ def save(model: Any, path: PathLike, resumable: bool) -> None:
         fields = [(n, getattr(value, n)) for n in layout.schemas[kinds[type(value)]].fields]
         return kinds[type(value)], [[n, v.name if isinstance(v, Method) else v] for n, v in fields]
 
-    def packed(names: Any) -> dict[str, Any]:
-        return {name: pack(getattr(model, name), arrays, ours) for name in names}
+    def packed(source: Any, names: Any) -> dict[str, Any]:
+        return {name: pack(getattr(source, name), arrays, ours) for name in names}
 
-    values = packed(layout.always | (layout.finished if model.finished_ else {}))
+    names = layout.always | (layout.finished if model.finished_ else {})
+    values = packed(model, names)
+    fit = _digest(values, arrays)
+    if not resumable and (shared := layout.to_share(model)) is not model:
+        arrays.clear()
+        values = packed(shared, names)
+    other = {MODEL_FILE: CHECKPOINT_FILE, CHECKPOINT_FILE: MODEL_FILE}.get(file.name)
     manifest = {
         "format": FORMAT,
         "version": metadata.version("opinionlab"),
         "model": _stored_name(type(model)),
-        "fit": _digest(values, arrays),
-        "values": values | (packed(layout.training) if resumable else {}),
+        "fit": fit,
+        "follows": other and archive.stamp(file.with_name(other)),  # See `load`.
+        "values": values | (packed(model, layout.training) if resumable else {}),
         "parameters": pack(model.get_params(deep=False), arrays),
         "notes": pack(model.notes if resumable else _without_path(model.notes), arrays),
     }
-    archive.write(_model_path(path), manifest, arrays, compress=not resumable)
+    archive.write(file, manifest, arrays, compress=not resumable)
+
+
+def keep_resumable(model: Any, folder: Path) -> None:
+    """Write the checkpoint, or raise, before a model file that resumes gives way to a small one."""
+    with suppress(FileNotFoundError, Misfit):
+        with (folder / MODEL_FILE).open("rb") as file:
+            manifest = archive.read_manifest(file)
+        resumes = manifest["format"] == 1 or "run_" in manifest.get("values", ())
+        if resumes and model.run_ is not None:
+            save(model, folder, resumable=True)
 
 
 def require_saveable(model: Any, path: PathLike | None) -> None:
@@ -78,16 +102,31 @@ def require_saveable(model: Any, path: PathLike | None) -> None:
 def load(path: PathLike) -> Any:
     """Read a saved model of any class, from its file or from the folder that `fit` wrote.
 
-    From a folder it can resume, if the checkpoint of the same fit is still there.
+    Of a folder's model and checkpoint it reads the one that was written last. That model can
+    resume if the checkpoint is of the same fit.
     """
-    path, file = Path(path).expanduser(), _model_path(path)
-    if not path.is_dir() or not (path / CHECKPOINT_FILE).exists():
+    file, checkpoint = _model_path(path), _model_path(path, resumable=True)
+    if not file.exists() and checkpoint.exists():
+        return _load(checkpoint)[0]
+    if file == checkpoint or not checkpoint.exists():
         return _load(file)[0]
-    whole, fit = _load(path / CHECKPOINT_FILE)
-    shared, shared_fit = _load(file) if file.exists() else (whole, fit)
-    if fit == shared_fit and shared.run_ is None:
-        vars(shared).update({name: getattr(whole, name) for name in _layout(whole).training})
-    return shared
+    try:
+        whole, noted = _load(checkpoint)
+    except ValueError as error:
+        if not isinstance(error.__cause__, Misfit):
+            raise
+        warnings.warn(f"{error} {file.name} is read instead.", OpinionlabWarning, stacklevel=2)
+        return _load(file)[0]
+    # Copying a folder changes its files' times, so each file notes the other as it found it.
+    if noted.get("follows") == archive.stamp(file):
+        return whole
+    shared, manifest = _load(file)
+    if shared.run_ is not None or manifest.get("fit") != noted.get("fit"):
+        return shared
+    are_ours = _by_command_line(whole.notes) and _by_command_line(shared.notes)
+    notes = whole.notes | shared.notes if are_ours else shared.notes
+    vars(whole).update(shared.get_params(deep=False), notes=notes)
+    return whole
 
 
 def load_as(kind: type, path: PathLike) -> Any:
@@ -99,7 +138,7 @@ def load_as(kind: type, path: PathLike) -> Any:
 
 
 def _load(path: Path) -> tuple[Any, Any]:
-    """The model, and what tells its fit from others."""
+    """The model and its manifest."""
     if not path.exists():
         raise FileNotFoundError(f"There is no saved model at {path}.")
     try:
@@ -111,7 +150,7 @@ def _load(path: Path) -> tuple[Any, Any]:
                     f"one reads up to format {FORMAT}; upgrade opinionlab."
                 )
             kind = _find_class(manifest["model"])
-            return _built(kind, manifest, archive.read_arrays(file)), manifest.get("fit")
+            return _built(kind, manifest, archive.read_arrays(file)), manifest
     except Misfit as error:
         raise ValueError(
             f"{path} is damaged or is not a saved opinionlab model. {error}"
@@ -121,14 +160,16 @@ def _load(path: Path) -> tuple[Any, Any]:
 def _built(kind: type, manifest: dict[str, Any], arrays: list[np.ndarray]) -> Any:
     from opinionlab.estimators.saving import format_1
 
-    is_old = manifest["format"] == 1
+    is_old, signature = manifest["format"] == 1, inspect.signature(kind)
     with archive.as_misfit():
-        model, notes = kind(**unpack(manifest["parameters"], arrays)), manifest["notes"]
-        model.notes = unpack(notes, arrays)
+        parameters, notes = (unpack(manifest[name], arrays) for name in ("parameters", "notes"))
+        signature.bind(**parameters)
         if is_old:
             state = unpack(manifest["state"], arrays)
         else:
             saved = {name: unpack(value, arrays) for name, value in manifest["values"].items()}
+    model = kind(**parameters)
+    model.notes = notes
     if is_old:
         saved = format_1.values(model, state)
     layout, sizes, values = _layout(model), dict[str, int](), dict[str, Any]()
@@ -163,14 +204,16 @@ def _digest(values: dict[str, Any], arrays: list[np.ndarray]) -> int:
 
 def _without_path(notes: Any) -> Any:
     """The command line notes where the fitted file lies, which is nobody else's business."""
-    if isinstance(notes, dict) and {"file", "sha256", "choices"} <= notes.keys():
-        return {name: value for name, value in notes.items() if name != "file"}
-    return notes
+    return {n: v for n, v in notes.items() if n != "file"} if _by_command_line(notes) else notes
 
 
-def _model_path(path: PathLike) -> Path:
+def _by_command_line(notes: Any) -> bool:
+    return isinstance(notes, dict) and {"sha256", "choices"} <= notes.keys()
+
+
+def _model_path(path: PathLike, resumable: bool = False) -> Path:
     path = Path(path).expanduser()
-    return path / MODEL_FILE if path.is_dir() else path
+    return path / (CHECKPOINT_FILE if resumable else MODEL_FILE) if path.is_dir() else path
 
 
 def _stored_name(kind: type) -> str:

@@ -1,6 +1,8 @@
 """Format 2: every value that a saved model holds. A change here is a new format."""
 
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from math import prod
 from numbers import Integral, Real
@@ -14,10 +16,11 @@ from opinionlab.analysis.skill import Skill
 from opinionlab.corpus.documents import Documents
 from opinionlab.corpus.pipeline import Pipeline, Reader
 from opinionlab.corpus.preparation import Cleaner
+from opinionlab.corpus.vocabulary import best_first
 from opinionlab.estimators.maps import heads as map_heads
 from opinionlab.estimators.maps import search
 from opinionlab.estimators.methods import map_method, topic_method
-from opinionlab.estimators.registry import MAPS, TOPICS, Family
+from opinionlab.estimators.registry import DECLARED, MAPS, TOPICS, Family
 from opinionlab.estimators.saving.shapes import (
     Schema,
     Sizes,
@@ -54,6 +57,7 @@ class Layout(NamedTuple):
             finished fit adds, and those that only a resumable file holds.
         schemas: of its classes, by their names in the file.
         derived: the axes whose sizes follow from others'.
+        to_share: a finished model as a file for others holds it.
     """
 
     always: dict[str, Spec]
@@ -61,6 +65,7 @@ class Layout(NamedTuple):
     training: dict[str, Spec]
     schemas: dict[str, Schema]
     derived: dict[str, Callable[[Sizes], int]]
+    to_share: Callable[[Any], Any] = lambda model: model
 
 
 WHOLE, NUMBER, FLAG, WORDS, TABLE = (
@@ -91,9 +96,38 @@ def _documents(words: np.ndarray, starts: np.ndarray) -> Documents:
 
 def _topic_run(method: str, schedule: run.Schedule, **fields: Any) -> run.Run:
     chosen = topic_method(method, schedule.n_warmup, schedule.n_topic_sweeps)
+    problem, thin, like = fields["problem"], schedule.thin, None
+    if not chosen.restore and method not in DECLARED:  # A method checks the state that it restores.
+        like = _shapes(chosen.init(problem, np.random.default_rng(0)))
     for chain in fields["chains"]:
-        chain.opened(chosen, fields["problem"])  # A method checks the state that it restores.
+        state, record = chain.opened(chosen, problem)[1], chain.record
+        n_draws = len(range(schedule.n_warmup % thin or thin, chain.n_steps + 1, thin))
+        if not len(record.log_joints) == len(record.cell_counts) == n_draws:
+            raise Misfit("Its traces do not fit its sweeps.")
+        if like and chain.n_steps >= 0 and _shapes(state) != like:
+            raise Misfit("Its chains do not fit their corpus.")
     return run.Run(method=chosen, schedule=schedule, **fields)
+
+
+def _shapes(state: Any) -> Any:
+    return isinstance(state, dict) and {name: np.shape(part) for name, part in state.items()}
+
+
+def _with_sorted_ties(model: Any) -> Any:
+    """Format 1 numbered equally frequent words in corpus order, which spells out texts."""
+    if model.ties_sorted_:
+        return model
+    shared, result, head = copy(model), model.result_, model.head_
+    counts = result.sums(0).sum(axis=(0, 2, 3)) / result.n_kept
+    order = best_first(counts.round(), model.vocabulary_)
+    shared.pipeline_ = replace(model.pipeline_, vocabulary=[model.vocabulary_[n] for n in order])
+    sums = tuple(part[np.append(order, order + len(order))] for part in result.word_sums)
+    shared.result_ = replace(result, word_prior=result.word_prior[:, order], word_sums=sums)
+    if isinstance(head, CalibratedHead):
+        polarity = np.append(head.polarity[order], head.polarity[len(order) :])
+        shared.head_ = replace(head, polarity=polarity)
+    shared.ties_sorted_ = True
+    return shared
 
 
 def _map_plan(method: str, limits: trial.Limits, **fields: Any) -> search.Plan:
@@ -120,6 +154,7 @@ def _shared(reader: type, record: type) -> dict[str, Schema]:
             pairs=FLAG,
             window=maybe(WHOLE),
         ),
+        "Skill": _schema(Skill, rmse=NUMBER, mean_rmse=NUMBER, n_labels=WHOLE, p_value=NUMBER),
         "Chain": _schema(
             Chain,
             rng=of(np.random.Generator),
@@ -138,6 +173,7 @@ _TOPICS = Layout(
         "scale_": of(Scale),
         "lexicon_report_": TABLE,
         "empty_rows_": ints("_"),
+        "ties_sorted_": FLAG,
     },
     finished={"result_": of(TopicResult), "head_": of(PaperHead, CalibratedHead)},
     training={"run_": of(run.Run), "watched_": maybe(of(Watched))},
@@ -149,6 +185,7 @@ _TOPICS = Layout(
         "row": lambda n: 2 * n["word"] + n.get("number", 0),
         "watched_start": lambda n: n["watched"] + 1,
     },
+    to_share=_with_sorted_ties,
     schemas=_shared(Reader, run.Record)
     | {
         "Reader": _schema(
@@ -197,7 +234,6 @@ _TOPICS = Layout(
         "Trust": _schema(
             Trust, errors=floats("_"), skill=maybe(of(Skill)), chain_noise=maybe(NUMBER)
         ),
-        "Skill": _schema(Skill, rmse=NUMBER, mean_rmse=NUMBER, n_labels=WHOLE, p_value=NUMBER),
         "Run": _schema(
             run.Run,
             _topic_run,
@@ -221,7 +257,7 @@ _TOPICS = Layout(
             run.Schedule,
             n_sweeps=WHOLE,
             n_warmup=WHOLE,
-            thin=WHOLE,
+            thin=lambda n, _: isinstance(n, int) and n > 0,
             n_topic_sweeps=WHOLE,
             learn_every=WHOLE,
             paper_updates=FLAG,
@@ -300,6 +336,7 @@ _MAPS = Layout(
             mean=NUMBER,
             user_terms=named(floats("any_user")),
             item_terms=named(floats("any_item")),
+            skill=maybe(of(Skill)),
         ),
         "CnnHead": _schema(
             map_heads.CnnHead,

@@ -41,6 +41,7 @@ class LJST(TopicModel):
         lexicon_report_: each lexicon word's `polarity`, whether it was `found`, and why it is
             `unusable`, if it is.
         empty_rows_: the positions of the texts in which no word was left.
+        ties_sorted_: whether equally frequent words stand alphabetically, unlike in format 1.
         finished_: False if the fit was interrupted; `resume` completes it.
         seed_: the seed that was used, also when `random_state` is None.
     """

@@ -113,7 +113,7 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         self.seed_, self.pipeline_, self.scale_ = new.seed, new.pipeline, new.scale
         self.lexicon_report_, self.empty_rows_ = new.lexicon_report, new.empty_rows
         self.run_: Run | None = new.run
-        self.watched_, self.finished_ = new.watched, False
+        self.watched_, self.ties_sorted_, self.finished_ = new.watched, True, False
         running.drive(self, self._finish, checkpoint, progress)
         return self
 

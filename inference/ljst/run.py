@@ -88,7 +88,7 @@ class Run:
         if run.progress[0] == leg.update:
             return replace(run, problem=run._with_learned_priors(), n_learned=update)
         if run.progress[0] == schedule.n_sweeps:
-            return replace(run, chains=tuple(chain.at_rest() for chain in run.chains))
+            return replace(run, chains=tuple(c.at_rest(self.method) for c in run.chains))
         return run
 
     def result(self) -> Result:
@@ -209,7 +209,11 @@ def _marks(numbers: Ints, n_columns: int) -> sparse.csr_array:
 def _sum_blocks(rows: sparse.csr_array, blocks: Iterable[Floats], n_cells: int) -> Floats:
     """[row, cell] ``rows @ blocks``, with the blocks one below the other."""
     by_unit, total, first = rows.tocsc(), np.zeros((rows.shape[0], n_cells)), 0
-    for block in blocks:
+    for block in map(np.asarray, [blocks] if getattr(blocks, "ndim", 0) == 2 else blocks):
+        if block.shape[1:] != (n_cells,) or first + len(block) > rows.shape[1]:
+            raise ValueError(f"The responsibilities must have the shape {rows.shape[1], n_cells}.")
+        if block.min(initial=0) < 0 or not np.allclose(block.sum(axis=1), 1, atol=1e-4):
+            raise ValueError("Each unit's responsibilities must be at least 0 and sum to 1.")
         part = by_unit[:, first : first + len(block)].tocsr()
         used = np.flatnonzero(np.diff(part.indptr))
         total[used] += part[used] @ block

@@ -13,6 +13,7 @@ import pytest
 
 from opinionlab import LJST, load, read_reviews, validation
 from opinionlab.cli import main
+from opinionlab.estimators.saving import archive
 from opinionlab.report import folder
 from opinionlab.validation.ladder import plan
 from opinionlab.validation.ladder.faults import planted_faults
@@ -198,7 +199,9 @@ def test_a_broken_overwrite_never_leaves_one_fits_model_beside_anothers_report(
     with monkeypatch.context() as patch:
         patch.setattr(folder, dies_in or "write_results", die)
         assert run(*fit, 2)[0] == 137
-    n_topics, tables = load(tmp_path).n_topics, list(tmp_path.glob("topics.csv"))
+    n_topics = load(tmp_path / "model.opinionlab").n_topics
+    tables = list(tmp_path.glob("topics.csv"))
+    assert run("predict", tmp_path, reviews)[0] == 0
     assert [len(pd.read_csv(table)) for table in tables] == [3] * (n_topics == 3)
     assert run("resume", tmp_path)[0] == 0
     assert load(tmp_path).n_topics == len(pd.read_csv(tmp_path / "topics.csv")) == 2
@@ -234,3 +237,37 @@ def test_our_warnings_are_said_once_as_sentences(run, tmp_path):
     pd.DataFrame({"text": texts, "score": np.arange(40) % 5}).to_csv(tmp_path / "de.csv")
     stderr = run("evaluate", "ljst", tmp_path / "de.csv", "--splits", 2, "--set", "n_sweeps=4")[2]
     assert stderr.count("\nThe built-in English lexicon was left out") == 1
+
+
+def test_resume_never_replaces_a_newer_model_by_a_stale_checkpoint(run, reviews, tmp_path):
+    run("fit", "ljst", reviews, "--out", tmp_path, "--sweeps", 4)
+    load(tmp_path).resume(8).save(tmp_path)
+    assert "training data" in run("resume", tmp_path)[2]
+    assert load(tmp_path).n_sweeps_done_ == 8
+
+
+def test_the_only_file_that_resumes_outlives_a_failed_checkpoint(
+    run, reviews, tmp_path, monkeypatch
+):
+    def write(path, *arguments, write=archive.write, **options):
+        if path.name == "checkpoint.opinionlab":
+            raise OSError(28, "No space left on device")
+        write(path, *arguments, **options)
+
+    run("fit", "ljst", reviews, "--out", tmp_path, "--sweeps", 4)
+    (tmp_path / "checkpoint.opinionlab").replace(tmp_path / "model.opinionlab")  # As in format 1.
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "write", write)
+        assert run("resume", tmp_path, "--sweeps", 6)[0] == 2
+    assert (tmp_path / "report.html").exists()
+    assert run("resume", tmp_path, "--sweeps", 6)[0] == 0
+    assert load(tmp_path / "model.opinionlab").run_ is None
+
+
+def test_tlcm_says_when_its_ratings_are_useless(run, gear, tmp_path):
+    shuffled = np.random.default_rng(0).permutation(gear["score"])
+    for name, scores in {"real": gear["score"], "shuffled": shuffled}.items():
+        gear.assign(score=scores).to_csv(file := tmp_path / f"{name}.csv", index=False)
+        said = run("fit", "tlcm", file, "--out", tmp_path / name, "--sweeps", 3)[1]
+        assert " ".join(said.split()).count("better than the mean") == (name == "real")
+        assert ("the mean" in run("predict", tmp_path / name, file)[2]) is (name == "shuffled")

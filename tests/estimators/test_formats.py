@@ -1,6 +1,7 @@
 """Files of every released format open whole. The fixtures were written by those releases."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -56,3 +57,38 @@ def test_format_1_with_the_default_lexicon_and_text(name):
         pd.read_csv(FIXTURES / "predictions-1.csv"),
     )
     np.testing.assert_allclose(model.predict(table), table[name], rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["ljst", "bi-ljst", "ljst-paper", "ljst-cvb0", "tsm"])
+def test_format_1_is_shared_without_the_order_of_its_corpus(name, table, tmp_path):
+    load(OLD / f"{name}.opinionlab").save(tmp_path, resumable=True)
+    old = load(tmp_path)
+    old.save(tmp_path)
+    shared = load(tmp_path / "model.opinionlab")
+    counts = shared.result_.word_counts(0).sum(axis=(0, 1)).round()
+    ranked = list(zip(-counts, shared.vocabulary_, strict=True))
+    assert ranked == sorted(ranked)
+    assert shared.vocabulary_ != old.vocabulary_
+    for model in (shared, load(tmp_path).resume()):
+        np.testing.assert_allclose(model.predict(table), EXPECTED.loc[name], rtol=1e-9)
+
+
+def test_format_1_in_a_folder_stays_resumable(tmp_path):
+    shutil.copy(OLD / "ljst.opinionlab", tmp_path / "model.opinionlab")
+    load(tmp_path).save(tmp_path)
+    assert load(tmp_path / "model.opinionlab").run_ is None
+    assert load(tmp_path).resume(70).n_sweeps_done_ == 70
+
+
+@pytest.mark.parametrize(
+    ("name", "ours"),
+    [
+        ("ljst", "inference.ljst.run.word_rows"),
+        ("ljst", "estimators.topics.watched.Watched.sum_rows"),
+        ("tlcm", "estimators.maps.search.hold_out"),
+    ],
+)
+def test_an_error_of_ours_in_the_migration_is_not_called_damage(name, ours, monkeypatch):
+    monkeypatch.setattr(f"opinionlab.{ours}", lambda *_: {}["ours"])
+    with pytest.raises(KeyError, match="ours"):
+        load(OLD / f"{name}.opinionlab")

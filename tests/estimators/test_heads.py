@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from opinionlab.estimators.maps import ratings
 from opinionlab.estimators.topics import logistic
@@ -29,3 +30,14 @@ def test_copies_of_a_review_count_once():
     np.testing.assert_allclose(
         ratings.fit_offsets(repeated, (20, 20), rows)[1]["offset"], once["offset"]
     )
+
+
+@pytest.mark.parametrize("n_members", [5, 60, 400, 10**5])
+def test_offsets_claim_no_skill_on_scores_that_mean_nothing(n_members):
+    rng, rows = np.random.default_rng(0), np.arange(400)
+    classes = (np.ones((n_members, 1)),) * 2
+    for _ in range(50):
+        scores = rng.integers(1, 6, size=400).astype(float)
+        known = ratings.Ratings(*rng.integers(n_members, size=(2, 400)), scores)
+        both = classes, lambda _: (np.ones((400, 1)),) * 2
+        assert not ratings.fit_offsets_and_classes(known, *both, rows)[2].beats_mean

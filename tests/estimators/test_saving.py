@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -232,3 +233,55 @@ def test_a_kill_during_saving_leaves_the_earlier_model_and_the_next_save_clears_
     assert len(list(saved.parent.glob("saved.*.partial"))) == 1
     tiny.save(saved)
     assert list(saved.parent.iterdir()) == [saved]
+
+
+SECRET = "zebra quince mango walrus falcon"
+
+
+@pytest.mark.parametrize("model", [LJST(2, 2, n_sweeps=2), TLCM(language=None, max_iter=1)])
+def test_the_vocabulary_does_not_spell_a_text(model, gear):
+    model.fit(gear[:40].assign(text=[SECRET, *gear["text"][1:40]]))
+    assert [word for word in model.vocabulary_ if word in SECRET.split()] == sorted(SECRET.split())
+
+
+def test_a_shared_model_can_be_inspected(model, tmp_path):
+    model.save(tmp_path)
+    shared = load(tmp_path)
+    assert "predict" in dir(shared)
+    assert not hasattr(shared, "problem_")
+    assert "text/html" in shared._repr_mimebundle_()
+
+
+def test_a_folder_gives_what_was_saved_last_and_keeps_the_data_apart(tiny, ljst, tmp_path):
+    for model, resumable in [(tiny, False), (ljst, True), (tiny, False), (ljst, True)]:
+        model.save(tmp_path, resumable=resumable)
+        (tmp_path / models.MODEL_FILE).touch()
+        assert load(tmp_path).n_topics == model.n_topics
+        assert load(tmp_path / models.MODEL_FILE).run_ is None
+    LJST(3, n_sweeps=2).fit(["good"], checkpoint=tmp_path)
+    assert (load(tmp_path).n_topics, load(tmp_path / models.MODEL_FILE).n_topics) == (3, 1)
+    (tmp_path / models.CHECKPOINT_FILE).write_text("damaged")
+    with pytest.warns(OpinionlabWarning, match="checkpoint.opinionlab is damaged"):
+        assert load(tmp_path).n_topics == 1
+
+
+@pytest.mark.parametrize("method", ["gibbs", "blocked", "cvb0", "map-em"])
+def test_a_checkpoint_whose_trace_or_state_is_a_row_short_is_damaged(method, hotels, saved):
+    model = LJST(2, 2, n_chains=1, n_sweeps=9, thin=2, method=method).fit(hotels[:20])
+    run, (chain,) = model.run_, model.run_.chains
+    changes = [
+        {"record": chain.record._replace(**{name: getattr(chain.record, name)[:-1]})}
+        for name in ("log_joints", "cell_counts")
+    ]
+    changes += [{"state": chain.state | {n: a[:-1]}} for n, a in chain.state.items() if np.ndim(a)]
+    for change in changes:
+        model.run_ = replace(run, chains=(replace(chain, **change),))
+        model.save(saved, resumable=True)
+        with pytest.raises(ValueError, match="damaged"):
+            load(saved)
+
+
+def test_an_error_in_a_constructor_is_not_called_damage(saved, monkeypatch):
+    monkeypatch.setattr(LJST, "__init__", lambda self, **settings: {}["ours"])
+    with pytest.raises(KeyError, match="ours"):
+        load(saved)

@@ -156,3 +156,13 @@ def test_gibbs_chains_give_diagnostics_and_align(gear):
     assert model.to_arviz().posterior["log_likelihood"].shape == (2, 20)
     assert model.diagnostics()["ess_bulk"].gt(0).all()
     assert model.alignment().distance.min() == 0
+
+
+def test_the_skill_is_near_that_on_new_reviews_and_only_the_default_head_has_one():
+    more = gear_reviews(6000, 300, 100, seed=2).table
+    model = small(sigma=1, max_iter=10).fit(more[:3000])
+    rmse = np.sqrt(np.mean((model.predict(more[3000:]) - more["score"][3000:]) ** 2))
+    assert model.skill_.beats_mean
+    assert model.skill_.rmse == pytest.approx(rmse, rel=0.05)
+    assert model.convergence().startswith(str(model.skill_))
+    assert model.fit_head("linear").skill_ is None

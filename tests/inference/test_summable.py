@@ -157,3 +157,16 @@ def test_screening_makes_no_array_of_tokens_by_words():
 
     assert screen(lda) == ({"phi": (2, size)}, 1)
     assert Enumerated(lda).concentrations["phi"].shape == (2, size)
+
+
+@pytest.mark.parametrize(
+    "jump", [jnp.sign, jnp.trunc, lambda x: x % 0.1, lambda x: jnp.fmod(x, 0.1)]
+)
+def test_a_jump_with_a_real_result_is_refused(jump):
+    def tilted():
+        phi = table()
+        factor("f", -5 * jump(phi[0, 0] - phi[1, 0]))
+        return phi
+
+    with pytest.raises(ValueError, match="'f' jumps with 'phi'"):
+        Enumerated(partial(tokens, phi=tilted))

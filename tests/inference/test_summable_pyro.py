@@ -80,3 +80,23 @@ def test_a_table_declared_as_one_event_is_fitted_like_one_in_a_plate():
 
     whole = fit(lambda: sample("phi", Dirichlet(PRIOR).to_event(1)))
     np.testing.assert_allclose(whole, fit(table))
+
+
+@pytest.mark.parametrize(
+    "jump",
+    [
+        torch.sign,
+        torch.trunc,
+        lambda x: x % 0.1,
+        lambda x: x // 0.1,
+        lambda x: x.div(0.1, rounding_mode="floor"),
+    ],
+)
+def test_a_jump_with_a_real_result_is_refused(jump):
+    def tilted():
+        phi = table()
+        pyro.factor("f", -5 * jump(phi[0, 0] - phi[1, 0]))
+        return phi
+
+    with pytest.raises(ValueError, match="'f' jumps with 'phi'"):
+        PyroSvi(partial(tokens, phi=tilted))

@@ -103,7 +103,7 @@ def compare(
 
 def _chosen(model: Entry, methods: Sequence[str] | Mapping[str, Any] | None) -> dict[str, Any]:
     if methods is None:
-        has_twin = not model.is_baseline and find_spec("pyro") is not None
+        has_twin = model.has_twin and find_spec("pyro") is not None
         methods = [name for name in model.family.methods if name != "pyro-svi" or has_twin]
     chosen = dict(methods) if isinstance(methods, Mapping) else {name: name for name in methods}
     if not chosen:

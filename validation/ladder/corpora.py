@@ -32,7 +32,7 @@ def mild(model: str) -> Any:
         np.array([[0, 0], [0, 1], [1, 2], [0, 2]])[:, :width],
         np.array([0, 3, 4]),
         np.array([0.5, 1.2]),
-        np.array([[2.5, 0.4], [0.7, 0.7]])[[0, int(not entry(model).is_baseline)]],
+        np.array([[2.5, 0.4], [0.7, 0.7]])[[0, int(entry(model).estimator._sees_labels)]],
         np.array([[0.3, 0.3, 0.9], [0.3, 0.5, 0.3]]),
         structure,
     )
@@ -50,7 +50,7 @@ def sharp(model: str) -> Any:
         return TlcmProblem(reviews, (2, 3), (1, 3), 0.8, 1.1, *priors)
     (structure, width), rng = _form(model), np.random.default_rng(0)
     labels = np.array(
-        [0.9, np.nan, 0.0, np.nan, 0.3] if not entry(model).is_baseline else [np.nan] * 5
+        [0.9, np.nan, 0.0, np.nan, 0.3] if entry(model).estimator._sees_labels else [np.nan] * 5
     )
     return Problem(
         rng.integers(5, size=(18, width)),

@@ -68,7 +68,7 @@ def validate(
 def rungs(model: str) -> list[Rung]:
     """All the checks of one model."""
     found = list(_tlcm_rungs() if entry(model).family is MAPS else _topic_rungs(model))
-    if model in PAPERS_MODELS and find_spec("pyro"):
+    if entry(model).has_twin and find_spec("pyro"):
         from opinionlab.validation.ladder.twins import check_twin
 
         found.append(Rung("declaration", "equal in Pyro", check_twin, sharp(model)))

@@ -141,3 +141,20 @@ def urn():
 
 RESEARCHERS = [lda, asum, author_topic, background, hmm, dawid_skene]
 ODD = [clustered_lda, block_model, counts_and_measurements, padded, urn]
+OURS = ["ljst", "bi-ljst", "jst", "reverse-jst", "tsm", "tlcm"]
+
+
+def simulated_lda(n_docs, length, n_topics=3):
+    """LDA with `n_topics` on words that three made; and those topics, and the tokens' own."""
+    rng, owners = np.random.default_rng(0), np.repeat(np.arange(n_docs), length)
+    topics, shares = rng.dirichlet(np.full(30, 0.1), 3), rng.dirichlet(np.full(3, 0.3), n_docs)
+    truth = rng.multinomial(1, shares[owners]).argmax(axis=1)
+    seen = rng.multinomial(1, topics[truth]).argmax(axis=1)
+
+    def program():
+        phi = rows("phi", n_topics, np.full(30, 0.1))
+        theta = rows("theta", n_docs, np.full(n_topics, 0.3))
+        with plate("tokens", len(seen)):
+            sample("w", Categorical(phi[sample("z", Categorical(theta[owners]))]), obs=seen)
+
+    return program, topics, {"z": truth}

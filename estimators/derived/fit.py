@@ -111,7 +111,8 @@ def derived_method(choice: Any, program: Callable[[], Any] | None, n_warmup: int
             f"method must be one of {', '.join(METHODS)}, a function sweep(state, rng), or an "
             "object with init, step and draw."
         )
-    return adopt(source, str(choice) if isinstance(choice, str) else None)
+    name = choice if isinstance(choice, str) else None
+    return adopt(source, name, ("draw", "params", "objective"))
 
 
 @dataclass(frozen=True)

@@ -51,9 +51,8 @@ class Link(NamedTuple):
         table = np.moveaxis(table, [slot + 1 for slot in inside], range(-len(inside), 0))
         if table.size // prod(table.shape[-len(inside) :]) * len(values) > MAX_NUMBERS:
             raise Underivable(f"The site {self.factor.sites[0]!r} has too many cases to list.")
-        return table[(..., *(values[:, self.roles[slot]] for slot in inside))].reshape(
-            -1, len(values)
-        )
+        cells: tuple = (..., *(values[:, self.roles[slot]] for slot in inside))
+        return table[cells].reshape(-1, len(values))
 
 
 @dataclass(frozen=True, eq=False)

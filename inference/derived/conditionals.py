@@ -19,10 +19,10 @@ from opinionlab.inference.compiled.lanes import (
     few_turns,
     gather,
     lane_sum,
-    replaced,
     load,
     load_at,
     prefetch,
+    replaced,
     running_sums,
     store,
 )

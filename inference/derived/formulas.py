@@ -137,7 +137,7 @@ class Formulas:
                 conditions = differing + [other.when] * (other.when != term.when)
                 parts.append(f"[{', '.join(conditions)}]" if conditions else "1")
             sums.append(" + ".join(parts + [f"{letter}(e)"] * as_product))
-        return f"({sums[0]})" if cancels else n.ratio(*sums)
+        return f"({sums[0]})" if cancels else n.ratio(sums[0], sums[1])
 
     def _term(self, factor: Factor, use: Use, site: str, parents: list[str], element: str) -> _Term:
         n = self.n

@@ -108,7 +108,7 @@ class Follower:
         if not found.variables and len(found.table) > 1:
             distinct, kinds = np.unique(found.table, return_inverse=True)
         else:
-            distinct, kinds = found.table, found.kinds
+            distinct, kinds = found.table, found.kinds  # type: ignore[assignment]
         rows = Value(distinct, found.variables).over((*latents, self.column)).astype(float)
         if self.site.is_binary:
             rows, column = np.concatenate([1 - rows, rows], axis=-1), Value.of(1)
@@ -245,7 +245,7 @@ class Follower:
         """Axes that the reshaping leaves whole keep their places."""
         array = node.inputs[0]
         new = [(size, at) for size, at in zip(node.shape, place, strict=True) if size != 1]
-        sizes, found = [size for size in array.shape if size != 1], []
+        sizes, found = [size for size in array.shape if size != 1], list[Value]()
         while sizes:
             mine, theirs = [sizes.pop()], [new.pop()]
             while (gap := prod(mine) - prod(size for size, _ in theirs)) != 0:

@@ -72,8 +72,7 @@ class Cvb0:
         """Start from a draw at the priors' means, held for certain."""
         state, laws = problem.start(rng), [np.zeros(0)]
         for visits in problem.singles:
-            cells = np.ravel_multi_index(state[visits.positions].T, visits.values[-1] + 1)  # type: ignore[call-overload]
-            laws.append((cells[:, None] == np.arange(len(visits.values))).ravel())
+            laws.append((state[visits.positions][:, None] == visits.values).all(axis=2).ravel())
         return np.concatenate(laws), urns.filled(problem.structure, state, problem.empty)[0]
 
     def step(self, problem: Problem, state: tuple[Floats, Urns], rng: Generator) -> Any:

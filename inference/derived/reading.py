@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import chain, count
 from math import prod
 from typing import Any, NamedTuple
 
@@ -241,7 +242,7 @@ def _factor(terms: _Terms, latents: dict[str, Latent], layout: _Layout, names: d
     found = dict.fromkeys((*entry.offset.variables, *entry.column.variables))
     order = list(latents)
     parents = (
-        *sorted((v for v in found if v not in terms.own), key=lambda v: order.index(v.site)),
+        *sorted((v for v in found if v not in terms.own), key=lambda v: order.index(str(v.site))),
         *terms.own,
     )
     row_stride, column_stride = layout.strides[entry.uses[0][0]]
@@ -290,8 +291,13 @@ def _uses(
             return slots if at.kinds is None else ("i", *slots)
         if len(at.table) == 1:
             return str(at.table[0])
+        if (at.table == np.arange(len(at.table))).all():
+            return "i"
         known = (name for name, array in names.items() if np.array_equal(array.ravel(), at.table))
-        return "i" if (at.table == np.arange(len(at.table))).all() else f"{next(known, 'row')}(i)"
+        fresh = (name for n in count(1) if (name := f"row{n}") not in names)
+        name = next(chain(known, fresh))
+        names[name] = at.table
+        return f"{name}(i)"
 
     def when(number: int) -> Any:
         here = (chosen == number).reshape(-1, *(variable.size for variable in parents))
@@ -315,11 +321,4 @@ def _merged(factors: list[Factor]) -> tuple[Factor, ...]:
     for factor in factors:
         offsets = factor.entry_offsets.tobytes(), factor.row_offsets.tobytes()
         alike.setdefault((factor.families, factor.is_observed, *offsets), []).append(factor)
-    names = "parents", "kinds", "entry_bases", "row_bases"
-    return tuple(
-        group[0]._replace(
-            sites=tuple(factor.sites[0] for factor in group),
-            **{name: np.concatenate([getattr(factor, name) for factor in group]) for name in names},
-        )
-        for group in alike.values()
-    )
+    return tuple(map(Factor.joined, alike.values()))

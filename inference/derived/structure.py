@@ -22,6 +22,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Index = int | str  # In a formula: the number of one of a factor's parents, or a name for data.
 
+_BY_ELEMENT = "parents", "kinds", "entry_bases", "row_bases"
+
 
 class Table(NamedTuple):
     """A Dirichlet or Beta site. A Beta is a row of two, whose second entry is its value."""
@@ -97,8 +99,15 @@ class Factor(NamedTuple):
 
     def take(self, elements: Any) -> "Factor":
         """Some of its elements."""
-        names = "parents", "kinds", "entry_bases", "row_bases"
-        return self._replace(**{name: getattr(self, name)[elements] for name in names})
+        return self._replace(**{name: getattr(self, name)[elements] for name in _BY_ELEMENT})
+
+    @staticmethod
+    def joined(alike: list["Factor"]) -> "Factor":
+        """The elements of all these, which must have the same offsets."""
+        arrays: dict = {
+            n: np.concatenate([getattr(each, n) for each in alike]) for n in _BY_ELEMENT
+        }
+        return alike[0]._replace(sites=tuple(each.sites[0] for each in alike), **arrays)
 
     def used(self, state: Ints) -> tuple[Ints, Ints]:
         """[element] the entries and the rows that it uses in a state."""
@@ -152,7 +161,8 @@ class Structure:
     def counts(self, state: Ints) -> Floats:
         """[entry] how often a state uses each entry of a Dirichlet row."""
         used = np.concatenate([np.zeros(0, int), *(f.used(state)[0] for f in self.factors)])
-        return np.bincount(used, minlength=len(self.prior)) * ~self.is_fixed.take(self.row_of) * 1.0
+        counts = np.bincount(used, minlength=len(self.prior))
+        return np.where(self.is_fixed.take(self.row_of), 0.0, counts)
 
     def with_factors(self, factors: Any) -> "Structure":
         """The same tables and latents with other factors, such as fewer of the data."""

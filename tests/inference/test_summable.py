@@ -11,9 +11,7 @@ from numpyro.distributions import Bernoulli, Categorical, Dirichlet, DiscreteUni
 from numpyro.ops.indexing import Vindex
 
 from opinionlab.inference.enumerated import Enumerated
-from opinionlab.inference.nuts import Nuts
 from opinionlab.inference.screening import screen
-from opinionlab.inference.svi import Svi
 
 WORDS, SENTENCES = np.array([0, 0, 1, 2]), np.array([0, 0, 1, 1])
 SHARES, PHI = np.array([0.3, 0.7]), np.array([[0.2, 0.7, 0.1], [0.5, 0.1, 0.4]])
@@ -93,10 +91,9 @@ def test_the_likelihood_of_what_is_taken_is_right(program, by_hand):
     assert model.concentrations["phi"].shape == PHI.shape
 
 
-@pytest.mark.parametrize("method", [partial(Nuts, n_warmup=1), Svi])
-def test_a_latent_for_each_sentence_is_refused(method):
+def test_numpyro_cannot_enumerate_a_latent_for_each_sentence():
     with pytest.raises(ValueError, match=r"'w' uses the latent 'z' through `gather`.*nest"):
-        method(flat_sentences)
+        Enumerated(flat_sentences)
 
 
 def subsampled():

@@ -1,0 +1,151 @@
+"""What `derive` reads off a declaration, against the oracles, which only run the program."""
+
+from functools import cache, partial
+
+import jax.numpy as jnp
+import numpy as np
+import programs
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpyro import plate, sample
+from numpyro.distributions import Categorical, Dirichlet, Normal
+from programs import BETA, ODD, OURS, RESEARCHERS, rows, words
+from scipy.special import gammaln, softmax
+
+from opinionlab import derive
+from opinionlab.estimators.programs import program_of
+from opinionlab.validation import collapsed_log_joint
+from opinionlab.validation.ladder.corpora import sharp
+from opinionlab.validation.oracles.likelihood import Likelihood
+
+PROGRAMS = {program.__name__: program for program in RESEARCHERS + ODD}
+PROGRAMS |= {model: program_of(sharp(model)) for model in OURS}
+
+
+@cache
+def derived(name):
+    return derive(PROGRAMS[name])
+
+
+def state_of(derivation, rng):
+    return derivation.problem.structure.split_state(derivation.problem.start(rng).astype(int))
+
+
+def brute_conditional(log_joint, state, sites, i, shape):
+    logs = np.zeros(shape)
+    for cell in np.ndindex(shape):
+        other = {name: np.array(values) for name, values in state.items()}
+        for site, value in zip(sites, cell, strict=True):
+            other[site].flat[i] = value
+        logs[cell] = log_joint(other)
+    return softmax(logs)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_the_joint_and_every_conditional_are_the_declarations(name):
+    derivation, oracle = derived(name), collapsed_log_joint(PROGRAMS[name])
+    state = state_of(derivation, np.random.default_rng(0))
+    assert derivation.log_joint(state) == pytest.approx(oracle(state), abs=1e-9)
+    together = {}
+    for latent in derivation.problem.structure.latents:
+        together.setdefault((latent.shape, latent.plates), []).append(latent.name)
+    for sites in together.values():
+        for i in range(state[sites[0]].size):
+            law = derivation.conditional(state, i, sites)
+            expected = brute_conditional(derivation.log_joint, state, sites, i, law.shape)
+            np.testing.assert_allclose(law, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if name != "block_model"])
+def test_the_likelihood_and_the_em_step_are_the_declarations(name):
+    derivation, oracle = derived(name), Likelihood(PROGRAMS[name])
+    problem = derivation.problem
+    tables = problem.draw_tables(problem.structure.prior + 1, np.random.default_rng(0))
+    params = problem.structure.split_tables(tables)
+    assert derivation.log_likelihood(params) == pytest.approx(oracle.log_likelihood(params))
+    priors, step = (
+        problem.structure.split_tables(problem.structure.prior),
+        derivation.em_step(params, True),
+    )
+    for site, counts in oracle.expected_counts(params).items():
+        masses = counts + priors[site]
+        np.testing.assert_allclose(step[site], masses / masses.sum(-1, keepdims=True), atol=1e-10)
+
+
+def test_a_beta_is_a_dirichlet_of_two():
+    state = state_of(derived("background"), np.random.default_rng(0))
+    with_beta = derive(programs.beta_background)
+    assert with_beta.log_joint(state) == pytest.approx(derived("background").log_joint(state))
+    rates = (each.fit(n_sweeps=20).means["rate"] for each in (with_beta, derived("background")))
+    np.testing.assert_allclose(next(rates), next(rates)[:, 1])
+
+
+def mixture(groups, seen, n_classes, prior):
+    phi = rows("phi", n_classes, np.full(4, prior))
+    with plate("groups", 3):
+        z = sample("z", Categorical(np.full(n_classes, 1 / n_classes)))
+    with plate("tokens", len(seen)):
+        sample("w", Categorical(phi[z[groups]]), obs=seen)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(st.integers(1, 3000), st.integers(2, 35), st.sampled_from([1e-30, 1e-3, 5.0]), st.booleans())
+def test_conditionals_hold_for_any_length_number_of_cells_and_prior(n, n_classes, prior, is_few):
+    rng = np.random.default_rng(n)
+    groups = np.arange(3) if is_few else rng.integers(3, size=n)
+    seen, state = rng.integers(4, size=len(groups)), {"z": rng.integers(n_classes, size=3)}
+
+    def log_joint(state):
+        counts = np.zeros((n_classes, 4))
+        np.add.at(counts, (state["z"][groups], seen), 1)
+        return gammaln(counts + prior).sum() - gammaln(counts.sum(axis=1) + 4 * prior).sum()
+
+    law = derive(partial(mixture, groups, seen, n_classes, prior)).conditional(state, 1)
+    expected = brute_conditional(log_joint, state, ["z"], 1, law.shape)
+    np.testing.assert_allclose(law, expected, rtol=1e-7, atol=1e-12)
+
+
+def tokens(choose, seen=words, prior=lambda: BETA):
+    phi = rows("phi", 2, prior())
+    with plate("tokens", 5):
+        z = sample("z", Categorical(np.array([0.3, 0.7])))
+        sample("w", Categorical(choose(phi, z)), obs=seen)
+
+
+def pick(phi, z):
+    return phi[z]
+
+
+REFUSED = {
+    "no arguments": tokens,
+    "'x'.*Normal": lambda: sample("x", Normal()),
+    "'phi' has a prior that depends": partial(
+        tokens, pick, prior=lambda: sample("base", Dirichlet(np.ones(3)))
+    ),
+    "'w' has data outside": partial(tokens, pick, words + 1),
+    "'w'.*integer_pow": partial(tokens, lambda phi, z: phi[z] ** 2),
+    "'w'.*add": partial(tokens, lambda phi, z: (phi[z] + phi[0]) / 2),
+    "'w' needs probs that are one whole row": partial(tokens, lambda phi, z: phi.T[z], words % 2),
+    "'w' needs probs that are prob": partial(tokens, lambda _, z: jnp.ones((2, 3))[z]),
+}
+
+
+@pytest.mark.parametrize("reason", REFUSED)
+def test_any_other_program_is_refused_with_the_reason(reason):
+    with pytest.raises(ValueError, match=reason):
+        derive(REFUSED[reason])
+
+
+def test_a_loop_is_not_summed_out():
+    with pytest.raises(ValueError, match="in a loop"):
+        derived("block_model").fit("em")
+
+
+@pytest.mark.parametrize(
+    "state",
+    [{}, {"z": [0, 1]}, {"z": [0, 1, 2, 0, 0]}, {"z": [0, -1, 0, 0, 0]}, {"z": np.zeros(5)}],
+)
+def test_a_state_that_does_not_fit_is_refused(state):
+    with pytest.raises(ValueError, match="z"):
+        derived("lda").log_joint(state)

@@ -135,12 +135,40 @@ def padded():
             sample("again", Categorical(phi[0, ::-1]), obs=np.array([[1, 1], [0, 1]]))
 
 
+def two_raters():
+    with plate("raters", 2, dim=-2), plate("classes", 2):
+        skill = sample("skill", Dirichlet(BETA))
+    with plate("items", 3):
+        z = sample("z", Categorical(np.array([0.3, 0.7])))
+        sample("first", Categorical(skill[0, z]), obs=np.array([0, 1, 2]))
+        sample("second", Categorical(skill[1, z]), obs=np.array([0, 1, 1]))
+
+
+def looped_lda():
+    phi, theta = rows("phi", 2, BETA), rows("theta", 2, ALPHA)
+    for doc in range(2):
+        with plate(f"tokens_{doc}", int((docs == doc).sum())):
+            z = sample(f"z_{doc}", Categorical(theta[doc]))
+            sample(f"w_{doc}", Categorical(phi[z]), obs=words[docs == doc])
+
+
+def second_order():
+    """A chain without plates, in which each latent depends on two."""
+    with plate("earlier", 2, dim=-2), plate("later", 2):
+        moves = sample("moves", Dirichlet(ALPHA))
+    emissions, chain = rows("emissions", 2, BETA), [0, 0]
+    for t, word in enumerate(words):
+        chain.append(sample(f"z_{t}", Categorical(moves[chain[-2], chain[-1]])))
+        sample(f"w_{t}", Categorical(emissions[chain[-1]]), obs=word)
+
+
 def urn():
     sample("w", Categorical(sample("shares", Dirichlet(BETA[0]))), obs=words)
 
 
 RESEARCHERS = [lda, asum, author_topic, background, hmm, dawid_skene]
 ODD = [clustered_lda, block_model, counts_and_measurements, padded, urn]
+MERGED = [two_raters, looped_lda, second_order]
 OURS = ["ljst", "bi-ljst", "jst", "reverse-jst", "tsm", "tlcm"]
 
 

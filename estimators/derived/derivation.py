@@ -109,8 +109,12 @@ class Derivation:
     def em_step(self, params: Sites, prior: bool = False) -> dict[str, Floats]:
         """The next parameters: for maximum likelihood, or with the concentrations added."""
         structure = self.problem.structure
-        counts = self.problem.summed.expect(logarithms(structure.join_tables(params)))[1]
-        return structure.split_tables(structure.normalised(counts + prior * structure.prior))
+        old = structure.join_tables(params)
+        total, counts = self.problem.summed.expect(logarithms(old))
+        if total == -np.inf:
+            raise ValueError("The data are impossible under these parameters.")
+        new = structure.normalised(counts + prior * structure.prior)
+        return structure.split_tables(np.where(np.isnan(new), old, new))
 
     def fit(
         self,

@@ -19,6 +19,7 @@ from opinionlab.inference.derived.problem import Problem, State, logarithms
 from opinionlab.inference.derived.structure import Floats
 
 STANDARD_ERRORS = 3.0
+TIE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Evidence:
     def against(self, other: "Evidence") -> str:
         """Which of two models of the same data these favour, if their errors let them say."""
         gap, error = self.estimate - other.estimate, self.error + other.error
+        if abs(gap) + error < TIE:
+            return "The data favour neither model: their evidence is the same."
         # An upper bound that is not exact gets its own width again as a margin.
         if abs(gap) > sum(each.error * (1 if each.is_exact else 2) for each in (self, other)):
             which = "first" if gap > 0 else "second"
@@ -90,7 +93,8 @@ def estimate(
     (low, low_error), (high, high_error) = _log_mean(forward), _log_mean(backward)
     low, high = sorted((start + low, start - high))
     bounds = low - STANDARD_ERRORS * low_error, high + STANDARD_ERRORS * high_error
-    return Evidence((low + high) / 2, *bounds, truth is not None)
+    possible = np.log(np.isfinite(forward).mean())  # No run back reaches an impossible state.
+    return Evidence(max((low + high + possible) / 2, low), *bounds, truth is not None)
 
 
 def _path(problem: Problem, n_steps: int, rng: np.random.Generator) -> Floats:

@@ -57,7 +57,8 @@ class Formulas:
             factors.append(n.over(n.product, ",".join(row), ratio) if row else ratio)
         factors += self._products(fixed_only=True)
         yield n.paragraph("\nThe collapsed joint, where B is the multivariate beta function:")
-        yield n.equation(f"p({n.words('data, latents')})", "=", factors or ["1"])
+        relation = n.proportional if self.structure.constant else "="
+        yield n.equation(f"p({n.words('data, latents')})", relation, factors or ["1"])
 
     def conditional(self, block: Block) -> Iterator[str]:
         """Of one unit of a block."""
@@ -80,7 +81,7 @@ class Formulas:
                 "Of the earlier terms of unit i, r(e) share the entry of e, and m(e) its row."
             )
         if any(OUTSIDE in link.roles for link in block.links):
-            yield n.paragraph("A primed latent is the term's other one, as it stands.")
+            yield n.paragraph("A marked latent is another one in the term, as it stands.")
         if any(len(np.unique(link.units)) < len(block.positions) for link in block.links):
             yield n.paragraph("A term is left out for a unit that it does not touch.")
 
@@ -106,15 +107,12 @@ class Formulas:
             "e" if as_product or len(link.units) != len(block.positions) * (repeats or 1) else "i"
         )
         inside = max(slot for slot, role in enumerate(link.roles) if role != OUTSIDE)
-        parents = [
-            n.name(family) + (n.primes[slot > inside] if role == OUTSIDE else "")
-            for slot, (family, role) in enumerate(zip(factor.families, link.roles, strict=True))
-        ]
+        parents = self._parents(factor, inside, [role == OUTSIDE for role in link.roles])
         rows = link.by_cell(factor.row_offsets, block.values)
         cancels = link.is_apart and bool((rows == rows[:, :1]).all())
         factors = []
-        for site in factor.sites if repeats and repeats > 1 and not as_product else [_stem(factor)]:
-            terms = [self._term(factor, use, site, parents, element) for use in factor.uses]
+        for site, uses in _voices(factor, apart=not as_product):
+            terms = [self._term(factor, use, site, parents, element) for use in uses]
             pairs = [(self._urn(term, earlier, as_product, cancels), term.when) for term in terms]
             body = pairs[0][0] if len(pairs) == 1 else n.cases(pairs)
             over = f"e {n.words(' of ')} i".replace("  ", " ")
@@ -135,6 +133,8 @@ class Formulas:
                 theirs = other.row + (other.category if letter == "r" else category)
                 differing = [f"{a} = {b}" for a, b in zip(theirs, place, strict=True) if a != b]
                 conditions = differing + [other.when] * (other.when != term.when)
+                if any(re.fullmatch(r"\d+ = \d+", condition) for condition in conditions):
+                    continue
                 parts.append(f"[{', '.join(conditions)}]" if conditions else "1")
             sums.append(" + ".join(parts + [f"{letter}(e)"] * as_product))
         return f"({sums[0]})" if cancels else n.ratio(sums[0], sums[1])
@@ -142,9 +142,11 @@ class Formulas:
     def _term(self, factor: Factor, use: Use, site: str, parents: list[str], element: str) -> _Term:
         n = self.n
 
-        def index(at: Index | tuple[Index, ...]) -> str:
+        functions = [at for at in use.rows if isinstance(at, tuple)]
+
+        def index(at: Index | tuple[Index, ...], axis: int | str = "") -> str:
             if isinstance(at, tuple):
-                return f"{n.words('index')}({', '.join(map(index, at))})"
+                return f"{n.of(n.words(f'index{axis}'), site)}({', '.join(map(index, at))})"
             if isinstance(at, int):
                 return parents[at]
             if at.endswith("(i)"):
@@ -157,12 +159,12 @@ class Formulas:
         when = "" if len(factor.uses) == 1 else n.words(f"{site} uses it".replace("_", " "))
         if use.when:
             when = f"{parents[use.when[0]]} = {n.words(' or ').join(map(str, use.when[1]))}"
-        row = [index(at) for at in use.rows]
+        row = [index(at, axis if functions[1:] else "") for axis, at in enumerate(use.rows, 1)]
         return _Term(
             use.table,
             site,
             row,
-            [category if use.is_plain else index((*range(len(parents)), "i"))],
+            [category if use.is_plain else index((*range(len(parents)), "i"), 0)],
             when,
         )
 
@@ -200,19 +202,19 @@ class Formulas:
         return " + ".join(sums) or "0"
 
     def _every_term(self) -> Iterator[tuple[Factor, list[_Term]]]:
-        """Of a loop's sites the first stands for all; others that share a factor stand apart."""
         for factor in self.structure.factors:
             families = factor.families
-            parents = [
-                f"{self.n.name(family)}{self.n.primes[0] * families[slot + 1 :].count(family)}(i)"
-                for slot, family in enumerate(families)
-            ]
-            for site in (
-                dict.fromkeys(map(_without_number, factor.sites))
-                if factor.sites[1:]
-                else factor.sites
-            ):
-                yield factor, [self._term(factor, use, site, parents, "i") for use in factor.uses]
+            marked = [family in families[slot + 1 :] for slot, family in enumerate(families)]
+            parents = [f"{name}(i)" for name in self._parents(factor, len(families) - 1, marked)]
+            for site, uses in _voices(factor, apart=True):
+                yield factor, [self._term(factor, use, site, parents, "i") for use in uses]
+
+    def _parents(self, factor: Factor, own: int, marked: list[bool]) -> list[str]:
+        """The parents' names. A marked one bears its distance from the parent number `own`."""
+        return [
+            self.n.marked(self.n.name(family), slot - own) if marked[slot] else self.n.name(family)
+            for slot, family in enumerate(factor.families)
+        ]
 
     def _constant(self, term: _Term) -> str:
         given = f" {self.n.given} {', '.join(term.row)}" if term.row else ""
@@ -240,11 +242,15 @@ class Formulas:
         is_regular = (
             len(link.units) == link.most * len(block.positions) and OUTSIDE not in link.roles
         )
-        return link.most if is_regular and link.most == len(link.factor.sites) <= 3 else None
+        return link.most if is_regular and link.most == len(link.factor.own_uses) else None
 
 
-def _stem(factor: Factor) -> str:
-    return _without_number(factor.sites[0]) if factor.sites[1:] else factor.sites[0]
+def _voices(factor: Factor, apart: bool) -> list[tuple[str, tuple[Use, ...]]]:
+    """Each site with its own uses, where that is wanted and can be; or else one for them all."""
+    if factor.own_uses and (apart or not factor.sites[1:]):
+        return list(zip(factor.sites, factor.own_uses, strict=True))
+    stems = set(map(_without_number, factor.sites))
+    return [(stems.pop() if len(stems) == 1 else "value", factor.uses)]
 
 
 def _without_number(name: str) -> str:

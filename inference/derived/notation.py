@@ -8,7 +8,6 @@ class Text:
     """Plain text. Every method takes parts that are written already, but for the names."""
 
     total, product, proportional, anything, alpha, given = "Σ", "Π", "∝", "·", "α", "|"
-    times, primes = " · ", ("′", "″")
 
     def name(self, name: str) -> str:
         """A name from the program."""
@@ -21,6 +20,10 @@ class Text:
     def of(self, symbol: str, name: str) -> str:
         """A symbol that belongs to a site."""
         return f"{symbol}_{name}"
+
+    def marked(self, symbol: str, distance: int) -> str:
+        """A latent before or after another."""
+        return symbol + f"{distance:+}".translate(str.maketrans("+-0123456789", "₊₋₀₁₂₃₄₅₆₇₈₉"))
 
     def at(self, symbol: str, indices: Iterable[str]) -> str:
         """An entry of an array."""
@@ -60,7 +63,7 @@ class Latex(Text):
     """The same for MathJax, as one array."""
 
     total, product, proportional, anything = r"\sum", r"\prod", r"\propto", r"\cdot"
-    alpha, given, times, primes = r"\alpha", r"\mid", r" \, ", ("'", "''")
+    alpha, given = r"\alpha", r"\mid"
 
     def name(self, name: str) -> str:
         """A letter stays a letter, and a Greek letter's name becomes it."""
@@ -75,6 +78,9 @@ class Latex(Text):
 
     def of(self, symbol: str, name: str) -> str:  # noqa: D102
         return f"{symbol}^{{{self.name(name)}}}"
+
+    def marked(self, symbol: str, distance: int) -> str:  # noqa: D102
+        return f"{symbol}_{{{distance:+}}}"
 
     def at(self, symbol: str, indices: Iterable[str]) -> str:  # noqa: D102
         listed = r",\,".join(indices)

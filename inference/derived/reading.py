@@ -12,6 +12,7 @@ from scipy.special import gammaln
 
 from opinionlab.inference.derived.indices import TABLE_STEP, Entry, Follower
 from opinionlab.inference.derived.structure import (
+    BY_ELEMENT,
     Factor,
     Floats,
     Ints,
@@ -24,6 +25,8 @@ from opinionlab.inference.derived.tracing import Node, Site, named_arrays, trace
 from opinionlab.inference.derived.values import Underivable, Value, Variable, apply, common_kinds
 
 SUM_TOLERANCE = 1e-6  # Constants may have been made in single precision.
+MAX_GAP = 600  # Between two log densities of one datum. Beyond it their ratio would underflow.
+FEW_SITES = 3  # Up to so many sites of one factor are written out one by one.
 
 
 class _Terms(NamedTuple):
@@ -133,7 +136,7 @@ def _elements(site: Site) -> tuple[Ints, Ints, float]:
     elements, categories = np.nonzero(counts)
     found = counts[elements, categories]
     if isinstance(mask, Node) or (found % 1).any() or (found < 0).any():
-        raise Underivable("needs whole counts, under a mask that no latent moves")
+        raise Underivable("needs whole counts within their total, and no mask that a latent moves")
     constant = times @ gammaln(counts.sum(axis=1) + 1) - times[elements] @ gammaln(found + 1)
     repeats = found.astype(int) * times[elements]
     return np.repeat(elements, repeats), np.repeat(categories, repeats), float(constant)
@@ -146,7 +149,10 @@ def _density(follower: Follower, logs: Value) -> _Terms:
         largest = largest.reduced(variable, np.max)
     if not np.isfinite(largest.table).all():
         raise Underivable("has data that are impossible, or a density that is not a number")
-    entry = follower.as_entry(apply(lambda own, top: np.exp(own - top), logs, largest))
+    gaps = apply(np.subtract, logs, largest)
+    if (np.isfinite(gaps.table) & (gaps.table < -MAX_GAP)).any():
+        raise Underivable(f"has log densities that lie over {MAX_GAP} apart: widen its law")
+    entry = follower.as_entry(apply(np.exp, gaps))
     constant = np.broadcast_to(largest.table, follower.size).sum()
     return _Terms(follower.site, follower.size, entry, (), float(constant))
 
@@ -321,4 +327,31 @@ def _merged(factors: list[Factor]) -> tuple[Factor, ...]:
     for factor in factors:
         offsets = factor.entry_offsets.tobytes(), factor.row_offsets.tobytes()
         alike.setdefault((factor.families, factor.is_observed, *offsets), []).append(factor)
-    return tuple(map(Factor.joined, alike.values()))
+    return tuple(map(_joined, alike.values()))
+
+
+def _joined(alike: list[Factor]) -> Factor:
+    """An index on which the sites differ becomes some function of the element."""
+
+    def common(*indices: Any) -> Any:
+        parts = (part for at in indices for part in (at if isinstance(at, tuple) else [at]))
+        slots = sorted({part for part in parts if isinstance(part, int)})
+        return indices[0] if len(set(indices)) == 1 else ("i", *slots)
+
+    uses = tuple(
+        Use(
+            each[0].table,
+            tuple(map(common, *(use.rows for use in each))),
+            each[0].when,
+            all(use.is_plain for use in each),
+        )
+        for each in zip(*(factor.uses for factor in alike), strict=False)
+    )
+    is_abreast = all(np.array_equal(factor.parents, alike[0].parents) for factor in alike)
+    arrays: dict = {n: np.concatenate([getattr(each, n) for each in alike]) for n in BY_ELEMENT}
+    return alike[0]._replace(
+        sites=tuple(factor.sites[0] for factor in alike),
+        uses=uses,
+        own_uses=tuple(factor.uses for factor in alike if is_abreast and len(alike) <= FEW_SITES),
+        **arrays,
+    )

@@ -22,7 +22,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Index = int | str  # In a formula: the number of one of a factor's parents, or a name for data.
 
-_BY_ELEMENT = "parents", "kinds", "entry_bases", "row_bases"
+BY_ELEMENT = "parents", "kinds", "entry_bases", "row_bases"
 
 
 class Table(NamedTuple):
@@ -83,6 +83,7 @@ class Factor(NamedTuple):
         parents: [element, parent] positions.
         families, sizes: of each parent.
         is_observed: whether its category is given by the data.
+        own_uses: each site's, if they are few and have the same parents.
     """
 
     sites: tuple[str, ...]
@@ -96,18 +97,11 @@ class Factor(NamedTuple):
     row_offsets: Ints
     is_observed: bool
     uses: tuple[Use, ...]
+    own_uses: tuple[tuple[Use, ...], ...] = ()
 
     def take(self, elements: Any) -> "Factor":
         """Some of its elements."""
-        return self._replace(**{name: getattr(self, name)[elements] for name in _BY_ELEMENT})
-
-    @staticmethod
-    def joined(alike: list["Factor"]) -> "Factor":
-        """The elements of all these, which must have the same offsets."""
-        arrays: dict = {
-            n: np.concatenate([getattr(each, n) for each in alike]) for n in _BY_ELEMENT
-        }
-        return alike[0]._replace(sites=tuple(each.sites[0] for each in alike), **arrays)
+        return self._replace(**{name: getattr(self, name)[elements] for name in BY_ELEMENT})
 
     def used(self, state: Ints) -> tuple[Ints, Ints]:
         """[element] the entries and the rows that it uses in a state."""
@@ -195,7 +189,7 @@ class Structure:
     def split_state(self, state: Ints) -> dict[str, Ints]:
         """[..., position] by site."""
         leading = state.shape[:-1]
-        return {z.name: state[..., z.positions].reshape(*leading, *z.shape) for z in self.latents}
+        return {z.name: state[..., z.positions].reshape(leading + z.shape) for z in self.latents}
 
     def checked(self, state: Any) -> NDArray[np.uint32]:
         """A flat copy of one state, given by site or flat, once it is certain that it fits."""

@@ -140,7 +140,9 @@ class _Standing(Messenger):
         if msg["value"] is not None:
             reason = "is substituted but not observed: use numpyro.handlers.condition"
         elif mask is not True or msg["scale"] is not None:
-            reason = "is masked or scaled: list the real tokens in one plate, with a document index"
+            reason = (
+                "is masked or scaled: declare only the latents that exist, in a plate of their own"
+            )
         elif not is_table and type(law) not in _CATEGORICAL + _BERNOULLI:
             reason = (
                 f"is a {type(law).__name__}, and only Dirichlet, Beta, Categorical and Bernoulli "
@@ -165,7 +167,9 @@ def _site(message: dict) -> Site:
         site.kind, site.shape = "table", value.shape + (2,) * site.is_binary
         site.arrays = {"prior": prior}
         return site
-    site.arrays = {"mask": mask, "scale": 1 if message["scale"] is None else message["scale"]}
+    scale = 1 if message["scale"] is None else message["scale"]
+    n_gathered = len(message["fn"].event_shape) - len(law.event_shape)  # By `to_event`.
+    site.arrays = {"mask": mask, "scale": jnp.reshape(scale, jnp.shape(scale) + (1,) * n_gathered)}
     site.shape = jnp.broadcast_shapes(jnp.shape(value), message["fn"].shape())
     site.shape = site.shape[: len(site.shape) - len(law.event_shape)]
     if type(law) in _CATEGORICAL + _BERNOULLI:
@@ -179,7 +183,16 @@ def _site(message: dict) -> Site:
         site.kind = "counts"
         site.arrays |= {"value": counts, "probs": law.probs}
     else:
-        site.arrays["log_density"] = law.log_prob(value)
+        is_possible = True if law.event_shape else law.support(value)
+        site.arrays["log_density"] = jnp.where(is_possible, law.log_prob(value), -jnp.inf)
+    if "probs" in site.arrays and type(law) in (
+        _BERNOULLI[1],
+        _BINOMIAL[1],
+    ):  # 1 − p may round to 0.
+        site.is_binary = False
+        site.arrays["probs"] = jax.nn.sigmoid(
+            jnp.asarray(law.logits)[..., None] * np.array([-1, 1])
+        )
     return site
 
 

@@ -8,9 +8,10 @@ import programs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpyro import plate, sample
-from numpyro.distributions import Categorical, Dirichlet, Normal
-from programs import BETA, ODD, OURS, RESEARCHERS, rows, words
+from numpyro import handlers, plate, sample
+from numpyro.distributions import Bernoulli, Categorical, Dirichlet, Exponential, Normal
+from numpyro.infer.util import log_density
+from programs import BETA, MERGED, ODD, OURS, RESEARCHERS, rows, words
 from scipy.special import gammaln, softmax
 
 from opinionlab import derive
@@ -19,7 +20,8 @@ from opinionlab.validation import collapsed_log_joint
 from opinionlab.validation.ladder.corpora import sharp
 from opinionlab.validation.oracles.likelihood import Likelihood
 
-PROGRAMS = {program.__name__: program for program in RESEARCHERS + ODD}
+LOOPS = "block_model", "second_order"
+PROGRAMS = {program.__name__: program for program in RESEARCHERS + ODD + MERGED}
 PROGRAMS |= {model: program_of(sharp(model)) for model in OURS}
 
 
@@ -57,7 +59,7 @@ def test_the_joint_and_every_conditional_are_the_declarations(name):
             np.testing.assert_allclose(law, expected, atol=1e-10)
 
 
-@pytest.mark.parametrize("name", [name for name in PROGRAMS if name != "block_model"])
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if name not in LOOPS])
 def test_the_likelihood_and_the_em_step_are_the_declarations(name):
     derivation, oracle = derived(name), Likelihood(PROGRAMS[name])
     problem = derivation.problem
@@ -79,6 +81,29 @@ def test_a_beta_is_a_dirichlet_of_two():
     assert with_beta.log_joint(state) == pytest.approx(derived("background").log_joint(state))
     rates = (each.fit(n_sweeps=20).means["rate"] for each in (with_beta, derived("background")))
     np.testing.assert_allclose(next(rates), next(rates)[:, 1])
+
+
+def test_weights_on_events_and_extreme_logits_are_numpyros():
+    def program():
+        with plate("docs", 2):
+            z = sample("z", Bernoulli(logits=0.5))
+            logits = jnp.array([[45.0, 0.5], [-1.0, 2.0]])[z]
+            with handlers.scale(scale=np.array([1, 3])):
+                sample("x", Bernoulli(logits=logits).to_event(1), obs=np.array([[0, 0], [1, 1]]))
+
+    state = {"z": np.array([0, 1])}
+    expected = float(log_density(program, (), {}, state)[0])
+    assert derive(program).log_joint(state) == pytest.approx(expected, abs=1e-4)
+
+
+def test_em_keeps_the_row_of_an_empty_document():
+    def program():
+        theta = rows("theta", 3, np.ones(3))
+        sample("w", Categorical(theta[programs.docs]), obs=words)
+
+    assert derive(program).em_step({"theta": np.tile([0.2, 0.3, 0.5], (3, 1))})[
+        "theta"
+    ] == pytest.approx(np.array([[2 / 3, 1 / 3, 0], [0.5, 0, 0.5], [0.2, 0.3, 0.5]]))
 
 
 def mixture(groups, seen, n_classes, prior):
@@ -123,6 +148,8 @@ REFUSED = {
     "'phi' has a prior that depends": partial(
         tokens, pick, prior=lambda: sample("base", Dirichlet(np.ones(3)))
     ),
+    "'x' has data that are impossible": lambda: sample("x", Exponential(), obs=-1.0),
+    "'x' has log densities": lambda: sample("x", Normal(50 * sample("z", Bernoulli(0.3))), obs=0),
     "'w' has data outside": partial(tokens, pick, words + 1),
     "'w'.*integer_pow": partial(tokens, lambda phi, z: phi[z] ** 2),
     "'w'.*add": partial(tokens, lambda phi, z: (phi[z] + phi[0]) / 2),

@@ -1,7 +1,10 @@
 """log p(data) against enumeration, and its bounds on simulated data."""
 
+import numpy as np
 import programs
 import pytest
+from numpyro import sample
+from numpyro.distributions import Bernoulli, Categorical
 from programs import simulated_lda
 
 from opinionlab import derive
@@ -14,6 +17,15 @@ def test_the_estimate_is_the_enumerated_evidence(name):
     exact, found = exact_posterior(program).log_evidence, derive(program).evidence(200, n_jobs=1)
     assert found.lower - 1e-9 <= exact <= found.upper + 1e-9
     assert found.error < 0.5
+
+
+def test_impossible_states_in_a_loop_do_not_bias_the_estimate():
+    def colouring():
+        z = sample("z", Categorical(np.tile([0.5, 0.3, 0.2], (3, 1))))
+        sample("edge", Bernoulli(0.8 * (z != z[np.array([1, 2, 0])])), obs=np.ones(3))
+
+    found = derive(colouring).evidence(10, 300, n_jobs=1)
+    assert found.estimate == pytest.approx(np.log(6 * 0.5 * 0.3 * 0.2 * 0.8**3), abs=0.4)
 
 
 def test_bounds_on_simulated_data_close_in_and_then_choose():

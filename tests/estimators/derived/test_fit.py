@@ -44,7 +44,13 @@ def test_the_samplers_match_the_enumerated_posterior(name, method):
 
 @pytest.mark.parametrize(
     ("name", "method"),
-    [("asum", "gibbs"), ("hmm", "blocked"), ("dawid_skene", "nuts"), ("urn", "gibbs")],
+    [
+        ("asum", "gibbs"),
+        ("hmm", "blocked"),
+        ("dawid_skene", "nuts"),
+        ("urn", "gibbs"),
+        ("second_order", "blocked"),
+    ],
 )
 def test_the_means_are_the_posteriors(name, method):
     program = getattr(programs, name)

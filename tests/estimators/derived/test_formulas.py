@@ -67,9 +67,17 @@ def test_a_sentences_words_see_each_other():
 
 def test_a_chains_two_transitions_see_each_other():
     assert printed_conditional(derive(programs.hmm))[3] == (
-        "(N_moves[z′, z] + α_moves[z] + [z = z′, z″ = z]) "
-        "/ (N_moves[z′, ·] + α_moves[·] + [z = z′])"
+        "(N_moves[z₋₁, z] + α_moves[z] + [z = z₋₁, z₊₁ = z]) "
+        "/ (N_moves[z₋₁, ·] + α_moves[·] + [z = z₋₁])"
     )
+
+
+def test_sites_that_share_a_factor_keep_their_own_indices():
+    assert printed_conditional(derive(programs.two_raters))[2] == (
+        "(N_skill[1, z, second(i)] + α_skill[z, second(i)]) / (N_skill[1, z, ·] + α_skill[z, ·])"
+    )
+    assert "N_theta[index_z(i), z]" in printed_conditional(derive(programs.looped_lda))[0]
+    assert "N_moves[z₋₂, z₋₁, z]" in str(derive(programs.second_order))
 
 
 @pytest.mark.parametrize("program", [programs.asum, programs.hmm, programs.author_topic])

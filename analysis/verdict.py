@@ -1,0 +1,66 @@
+"""What every check returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from textwrap import indent
+from typing import Any
+
+TOLERANCE = 1e-9  # For everything that involves no chance.
+
+
+@dataclass(frozen=True, repr=False)
+class Counterexample:
+    """One place where the code and the program disagree.
+
+    Attributes:
+        text: the account that is printed.
+        expected: what the program implies.
+        actual: what the code gave.
+        where: what it takes to reproduce it, such as "state" and "position".
+    """
+
+    text: str
+    expected: Any = None
+    actual: Any = None
+    where: Mapping[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """A verdict. It is true when the check passed, so ``assert result, result`` works.
+
+    Attributes:
+        passed: the verdict.
+        discrepancy: the size of the largest disagreement.
+        measure: what `discrepancy` measures.
+        scope: what was tried.
+        counterexample: where it failed, or None.
+        p_values: of each single test in a statistical check. On correct code each is uniform,
+            or else errs high.
+    """
+
+    passed: bool
+    discrepancy: float
+    measure: str
+    scope: str
+    counterexample: Counterexample | None = None
+    p_values: tuple[float, ...] = ()
+
+    @property
+    def p_value(self) -> float | None:
+        """The smallest p-value times their number (Bonferroni), or None without chance."""
+        return min(1.0, min(self.p_values) * len(self.p_values)) if self.p_values else None
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        verdict = "passed" if self.passed else "FAILED"
+        chance = "" if self.p_value is None else f" (p = {self.p_value:.2g})"
+        headline = f"{verdict}: {self.measure} {self.discrepancy:.2g}{chance} over {self.scope}"
+        if self.counterexample is None:
+            return headline
+        return f"{headline}\n{indent(self.counterexample.text, '  ')}"

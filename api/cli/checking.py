@@ -1,12 +1,17 @@
 """The commands validate and errata."""
 
-from typing import Annotated
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from opinionlab.cli import options as o
 from opinionlab.cli.console import progress_bar, say, show, show_json
-from opinionlab.estimators.registry import MODELS, PAPERS_MODELS
+from opinionlab.estimators.registry import MODELS, PAPERS_MODELS, entry_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def validate(
@@ -14,15 +19,24 @@ def validate(
         str | None, Argument(metavar="[MODEL]", help="One model, or 'all' to add the baselines.")
     ] = None,
     full: Annotated[bool, Option("--full", help="Run the slow checks too.")] = False,
+    fit: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Check a saved fit instead, on its own corpus and state."),
+    ] = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
     """Check the hand-written inference against the NumPyro declarations."""
     from opinionlab import validation
 
+    if fit is not None and (model is not None or full):
+        raise ValueError("--fit checks the saved model alone, so give neither MODEL nor --full.")
     models = PAPERS_MODELS if model is None else list(MODELS) if model == "all" else [model]
     with progress_bar("Checking") as progress:
-        table = validation.validate(models, full=full, seed=seed, progress=progress)
+        if fit is None:
+            table = validation.validate(models, full=full, seed=seed, progress=progress)
+        else:
+            table = _check_fit(fit, seed, progress)
     failed = table[~table["passed"]]
     if as_json:
         show_json(passed=failed.empty, checks=table)
@@ -37,6 +51,18 @@ def validate(
     say(f"{len(table) - len(failed)} of {len(table)} checks passed.")
     if len(failed):
         raise Exit(1)
+
+
+def _check_fit(path: Path, seed: int, progress: Callable[[int, int], object]) -> "pd.DataFrame":
+    from opinionlab.estimators.saving.models import load
+
+    estimator = load(path)
+    report = estimator.check(seed=seed, progress=progress)
+    if report.remark:
+        say(report.remark)
+    table = report.table()
+    table.insert(0, "model", next(name for name in MODELS if MODELS[name] is entry_of(estimator)))
+    return table
 
 
 def errata(as_json: o.Json = False) -> None:

@@ -29,6 +29,8 @@ from opinionlab.inference.tlcm.trial import CONVERGED
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from opinionlab.estimators.checking.report import Report
+
 RELEVANCE = {"probability": 1.0, "distinctiveness": 0.3}
 
 
@@ -319,6 +321,13 @@ class TLCM(RegressorMixin, BaseEstimator):
         """How the starts match the best one, after reflecting and turning their grids."""
         running.require_fitted(self)
         return self.alignment_
+
+    def check(self, *, seed: int = 0, progress: Progress | None = None) -> "Report":
+        """Compare the kernels with the declaration, on this fit's corpus, priors and state."""
+        from opinionlab.estimators.checking.maps import checks_of
+        from opinionlab.estimators.checking.report import report
+
+        return report(self, checks_of, seed, progress)
 
     def predictive_check(self, n_replicates: int = 50) -> pd.DataFrame:
         """Statistics of the corpus beside those of corpora simulated from the fit."""

@@ -30,6 +30,8 @@ from opinionlab.inference.method import Optimiser, Sampler
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from opinionlab.estimators.checking.report import Report
+
 
 @dataclass(eq=False, repr=False)
 class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
@@ -279,6 +281,13 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
     def alignment(self) -> Alignment:
         """How each chain's topics match those of `best_chain_`, and how far they stay apart."""
         return tables.alignment(self._result)
+
+    def check(self, *, seed: int = 0, progress: Progress | None = None) -> "Report":
+        """Compare the kernels with the declaration, on this fit's corpus, priors and state."""
+        from opinionlab.estimators.checking.report import report
+        from opinionlab.estimators.checking.topics import checks_of
+
+        return report(self, checks_of, seed, progress)
 
     def predictive_check(self, n_replicates: int = 50) -> pd.DataFrame:
         """Statistics of the corpus beside those of corpora simulated from the fit."""

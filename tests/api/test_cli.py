@@ -129,6 +129,24 @@ def test_a_failed_check_exits_with_1(run, monkeypatch):
     assert len(validation.validate("bi-ljst")) == 2
 
 
+def test_a_saved_fit_is_validated(run, reviews, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    run("fit", "ljst", reviews, "--out", out, "--text", "Words", "--sweeps", 4)
+    monkeypatch.setattr("opinionlab.estimators.checking.draws.MAX_SWEEPS", 2)
+    status, stdout, _ = run("validate", "--fit", out, "--json")
+    assert status == 0
+    assert {check["model"] for check in json.loads(stdout)["checks"]} == {"ljst"}
+    monkeypatch.setattr("opinionlab.inference.ljst.joint.log_joint", lambda *_: 0.0)
+    status, stdout, _ = run("validate", "--fit", out)
+    assert status == 1
+    assert "The log joint should be" in stdout
+    assert run("validate", "ljst", "--fit", out)[0] == 2
+    (out / "checkpoint.opinionlab").unlink()
+    status, _, stderr = run("validate", "--fit", out)
+    assert status == 2
+    assert "training data" in stderr
+
+
 def test_evaluate_prints_json(run, reviews):
     arguments = (
         "--splits",

@@ -17,13 +17,15 @@ from opinionlab.validation.errata.ljst_equations import Textbook, eq23_as_printe
 from opinionlab.validation.ladder import exact
 from opinionlab.validation.ladder.corpora import mild, sharp, without_priors
 from opinionlab.validation.ladder.plan import Rung, em_rungs, sampler_rungs
+from opinionlab.validation.ladder.size_faults import size_faults
 from opinionlab.validation.ladder.subjects import TlcmEm, TlcmSampler, TopicSampler
 from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
 
 
 def planted_faults() -> dict[str, list[Rung]]:
     """For each fault, the ladder that its code would be put through."""
-    return dict([*_wrong_formulas(), *_wrong_sweeps(), *_wrong_inputs(), *_wrong_em()])
+    kinds = _wrong_formulas, _wrong_sweeps, _wrong_inputs, _wrong_em, size_faults
+    return dict(fault for kind in kinds for fault in kind())
 
 
 def fault_table(faults: dict[str, list[Rung]], seed: int = 0) -> pd.DataFrame:

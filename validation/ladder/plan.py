@@ -1,17 +1,18 @@
 """Which checks each model gets, and running them within one false-alarm rate."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from opinionlab.estimators.checking.report import Check, as_row
 from opinionlab.estimators.registry import MAPS, PAPERS_MODELS, entry
 from opinionlab.inference.ljst import blocked, gibbs_dense
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.tlcm import accelerated_em
-from opinionlab.validation.ladder import exact, optimisers, parts, statistical
+from opinionlab.validation.ladder import exact, optimisers, parts, sizes, statistical
 from opinionlab.validation.ladder.corpora import mild, sharp, without_priors
 from opinionlab.validation.ladder.subjects import TlcmEm, TlcmSampler, TopicSampler
 from opinionlab.validation.oracles.result import FALSE_ALARM_RATE, Result
@@ -56,10 +57,7 @@ def validate(
         planned, np.random.default_rng(seed).spawn(len(planned)), strict=True
     ):
         result = rung.run(rate, rng)
-        fields = ("passed", "discrepancy", "measure", "p_value", "scope")
-        row = {"model": model, "code": rung.code, "check": rung.name}
-        row |= {name: getattr(result, name) for name in fields}
-        rows.append(row | {"counterexample": result.counterexample and result.counterexample.text})
+        rows.append({"model": model} | as_row(rung.code, rung.name, result))
         if progress:
             progress(len(rows), len(planned))
     return pd.DataFrame(rows).astype({"p_value": float})
@@ -72,7 +70,13 @@ def rungs(model: str) -> list[Rung]:
         from opinionlab.validation.ladder.twins import check_twin
 
         found.append(Rung("declaration", "equal in Pyro", check_twin, sharp(model)))
-    return found
+    return found + list(sized_rungs(sizes.checks(model)))
+
+
+def sized_rungs(checks: Iterable[Check]) -> Iterator[Rung]:
+    """The checks of a fit, as rungs."""
+    for code, name, check, subject, by_chance in checks:
+        yield Rung(code, f"{name}, at size", check, subject, by_chance)
 
 
 def sampler_rungs(code: str, on_mild: Any, on_sharp: Any) -> Iterator[Rung]:

@@ -7,15 +7,17 @@ from scipy import stats
 from benchmarks import data
 from benchmarks.tables import write_table
 from opinionlab import BiLJST
+from opinionlab.estimators.checking import maps, topics
 from opinionlab.estimators.registry import PAPERS_MODELS
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.validation.errata import ljst_equations
 from opinionlab.validation.errata.verdicts import errata_table
 from opinionlab.validation.ladder.faults import fault_table, planted_faults
 from opinionlab.validation.ladder.plan import rungs
+from opinionlab.validation.ladder.sizes import MapSize, TopicSize
 from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
 
-N_SEEDS = 20
+N_SEEDS, N_SWEEP_SEEDS = 20, 100
 
 
 def eq25_in_practice() -> pd.DataFrame:
@@ -41,12 +43,13 @@ def eq25_in_practice() -> pd.DataFrame:
 
 
 def on_correct_code() -> pd.DataFrame:
-    """Every quick check, and the slow ones of LJST's dense kernel, on consecutive seeds."""
+    """Every quick toy check, and the slow ones of LJST's dense kernel, on consecutive seeds."""
     planned = [
         rung
         for model in PAPERS_MODELS
         for rung in rungs(model)
         if rung.quick or (model, rung.code) == ("ljst", "Gibbs, dense")
+        if not rung.name.endswith("at size")
     ]
     rate, results = FALSE_ALARM_RATE / sum(rung.by_chance for rung in planned), {}
     for seed in range(N_SEEDS):
@@ -66,12 +69,31 @@ def on_correct_code() -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="check"))
 
 
+def draws_on_correct_code() -> pd.DataFrame:
+    """How often the test of whole sweeps would raise an alarm, at rates far above the real one."""
+    planned = {
+        "LJST, dense": (topics.check_sweeps, TopicSize("ljst", 10, 5, 4000)),
+        "Bi-LJST, dense": (topics.check_sweeps, TopicSize("bi-ljst", 10, 3, 4000, n_draws=12_000)),
+        "TSM, sparse": (topics.check_sweeps, TopicSize("tsm", 10, 3, 400, n_draws=4000)),
+        "TLCM": (maps.check_sweeps, MapSize((1, 3), (2, 1), 4000, 500)),
+        "TLCM, in two blocks": (maps.check_sweeps, MapSize((3, 3), (2, 2), 500, 100)),
+    }
+    rows = []
+    for name, (check, size) in planned.items():
+        subject, rngs = size.build(), map(np.random.default_rng, range(1, N_SWEEP_SEEDS + 1))
+        p_values = np.array([check(subject, 0, rng).p_value for rng in rngs])
+        alarms = {f"alarms at {rate}": np.sum(p_values < rate) for rate in (0.5, 0.1, 0.01)}
+        rows.append({"kernel": name, "runs": len(p_values)} | alarms)
+    return pd.DataFrame(rows)
+
+
 def main() -> None:
     """Measure, and write the tables."""
     write_table("errata.md", "errata", errata_table())
     write_table("errata.md", "practice", eq25_in_practice())
     write_table("validation.md", "faults", fault_table(planted_faults()))
     write_table("validation.md", "seeds", on_correct_code())
+    write_table("validation.md", "draws", draws_on_correct_code())
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from scipy.special import logsumexp
 from opinionlab.analysis.verdict import Counterexample, Result
 from opinionlab.estimators.checking.reading import Reading, Stretch
 from opinionlab.inference.derived.structure import Floats, Ints
+from opinionlab.inference.tlcm.threads import threads
 
 N_PARTS = 32  # The finest division of a sweep; a power of two.
 TILTS = 2.0 ** np.arange(-10, 4, 0.5)  # |λ|, for counts from millions down to a few.
@@ -37,9 +38,10 @@ def check_draws(
     """The verdict on some replayed sweeps, which is wrong on correct code at most at this rate."""
     tallies = [Tally(block.families, block.shape, reading.n_units) for block in reading.blocks]
     n_draws = 0
-    for stretch in stretches:
-        tallies[stretch.block].add(stretch, rng)
-        n_draws += len(stretch.laws) * (stretch.block == 0)
+    with threads(1):  # The products are too small for BLAS' threads, which would only spin.
+        for stretch in stretches:
+            tallies[stretch.block].add(stretch, rng)
+            n_draws += len(stretch.laws) * (stretch.block == 0)
     scope = f"{n_draws:,} draws in sweeps of {reading.n_units:,} units"
     return verdict(tallies, scope, rate)
 

@@ -136,7 +136,8 @@ def check_conditionals(subject: Subject, rng: np.random.Generator) -> Result:
     names = (f"The conditional of token {token}" for token in tokens)
     expected = subject.reading.conditionals(subject.state._asdict(), tokens)
     actual = (subject.sampler.conditional(subject.problem, subject.state, i) for i in tokens)
-    return compare(zip(names, expected, actual, strict=True), f"{len(tokens)} of {subject.scope}")
+    pairs, scope = zip(names, expected, actual, strict=True), f"{len(tokens)} of {subject.scope}"
+    return compare(pairs, scope, least_prior=subject.reading.least_prior)
 
 
 def check_sweeps(subject: Subject, rate: float, rng: np.random.Generator) -> Result:

@@ -44,6 +44,12 @@ class Reading:
         self.n_units = len(self.blocks[0].positions)
         self.n_cells = sum(prod(block.shape) for block in self.blocks)
 
+    @property
+    def least_prior(self) -> float:
+        """The smallest concentration."""
+        structure = self.structure
+        return float(structure.prior[~structure.is_fixed.take(structure.row_of)].min())
+
     def expect(self, params: Sites) -> tuple[float, dict[str, Floats]]:
         """The log-likelihood and the expected counts."""
         logs = logarithms(self.structure.join_tables(params))

@@ -13,6 +13,7 @@ from opinionlab.estimators import running
 from opinionlab.estimators.settings import require_whole
 
 FALSE_ALARM_RATE = 1e-6  # Of one fit's checks, taken together.
+ROUNDING = 1e-15  # Of a few additions near 1.
 
 
 class Check(NamedTuple):
@@ -87,19 +88,24 @@ def as_row(code: str, name: str, result: Result) -> dict[str, Any]:
 
 
 def compare(
-    pairs: Iterable[tuple[str, ArrayLike, ArrayLike]], scope: str, floor: float = 1e-6
+    pairs: Iterable[tuple[str, ArrayLike, ArrayLike]],
+    scope: str,
+    floor: float = 1e-6,
+    least_prior: float = 1.0,
 ) -> Result:
     """Whether named arrays, the derived and the kernel's, agree relative to their size.
 
-    Below `floor` the scale stops shrinking, to allow for rounding.
+    Below `floor` the scale stops shrinking, to allow for rounding. Taking a count back out of
+    a count plus a prior rounds that prior, which passes the tolerance if it is under about 1e-6.
     """
+    tolerance = max(TOLERANCE, ROUNDING / least_prior)
     largest, example = 0.0, None
     for name, derived, ours in pairs:
         expected, actual = np.asarray(derived, float), np.asarray(ours, float)
         errors = np.abs(expected - actual) / np.maximum(np.abs(expected), floor)
         errors = np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
         at = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
-        if errors[at] > max(largest, TOLERANCE):
+        if errors[at] > max(largest, tolerance):
             place = f"{name}, entry {list(at)}," if at else name
             text = f"{place} should be {expected[at]:.12g}, but is {actual[at]:.12g}."
             example = Counterexample(text, expected[at], actual[at], {"array": name, "entry": at})

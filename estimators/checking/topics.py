@@ -146,7 +146,8 @@ def check_conditionals(subject: Subject, rng: np.random.Generator) -> Result:
     names = (f"The conditional of unit {unit}" for unit in units)
     expected = subject.reading.conditionals(subject.sites(subject.cells), units)
     actual = (subject.as_declared(sampler.weights(problem, state, unit)) for unit in units)
-    return compare(zip(names, expected, actual, strict=True), f"{len(units)} of {subject.scope}")
+    pairs, scope = zip(names, expected, actual, strict=True), f"{len(units)} of {subject.scope}"
+    return compare(pairs, scope, least_prior=subject.reading.least_prior)
 
 
 def check_sweeps(subject: Subject, rate: float, rng: np.random.Generator) -> Result:
@@ -209,4 +210,5 @@ def check_cvb0(subject: Subject, rng: np.random.Generator) -> Result:
     law = cvb0.step(problem, {"responsibilities": certain})["responsibilities"][0]
     (expected,) = subject.reading.conditionals(subject.sites(subject.cells), [0])
     actual = subject.as_declared(law.reshape(problem.n_topics, -1))
-    return compare([("The update of unit 0", expected, actual)], f"1 of {subject.scope}")
+    pairs, scope = [("The update of unit 0", expected, actual)], f"1 of {subject.scope}"
+    return compare(pairs, scope, least_prior=subject.reading.least_prior)

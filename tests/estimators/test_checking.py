@@ -59,6 +59,12 @@ def test_a_check_works_after_loading_and_changes_nothing(gear, model, tmp_path):
     np.testing.assert_equal(loaded.resume(6).params_, untouched.resume(6).params_)
 
 
+def test_the_rounding_of_tiny_priors_is_no_fault(hotels):
+    tiny = {"word_prior": 1e-9, "topic_prior": 1e-8, "learn_priors": False}
+    report = LJST(**tiny, **SHORT).fit(hotels[:60]).check()
+    assert report, report
+
+
 def test_a_check_leaves_the_chains_alone(hotels):
     model = LJST(3, 2, **SHORT).fit(hotels[:60])
     before = pickle.dumps(model.run_.chains)

@@ -31,7 +31,7 @@ def demo(
     for model in PAPERS_MODELS:
         is_ours = any((out / model).glob("*.opinionlab")) and load(out / model).notes == NOTE
         require_free(out / model, is_ours, advice="choose another --out")
-    say("The first run compiles the kernels, which takes about a minute.")
+    say("The first run compiles the kernels, which takes a few minutes.")
     checking.validate()
     recovered = {}
     for model in PAPERS_MODELS:

@@ -72,7 +72,7 @@ def on_correct_code() -> pd.DataFrame:
 def draws_on_correct_code() -> pd.DataFrame:
     """How often the test of whole sweeps would raise an alarm, at rates far above the real one."""
     planned = {
-        "LJST, dense": (topics.check_sweeps, TopicSize("ljst", 10, 5, 4000)),
+        "LJST, dense": (topics.check_sweeps, TopicSize("ljst", 10, 5, 4000, n_draws=4000)),
         "Bi-LJST, dense": (topics.check_sweeps, TopicSize("bi-ljst", 10, 3, 4000, n_draws=12_000)),
         "TSM, sparse": (topics.check_sweeps, TopicSize("tsm", 10, 3, 400, n_draws=4000)),
         "TLCM": (maps.check_sweeps, MapSize((1, 3), (2, 1), 4000, 500)),

@@ -30,7 +30,7 @@ class TopicSize:
     """A corpus for a sentiment-topic model.
 
     Attributes:
-        n_units: by default more than one call of a kernel takes.
+        n_units: by default more than two calls of a kernel take, and than 16 bits can number.
         long_document: the units of the last document, if it is to be long.
         topics_alone: whether it stands for the sweeps that ignore sentiment.
     """
@@ -38,8 +38,8 @@ class TopicSize:
     model: str
     n_topics: int
     n_sentiments: int
-    n_units: int = 36_000
-    n_draws: int = 1
+    n_units: int = 70_000
+    n_draws: int = 200_000
     long_document: int = 0
     topics_alone: bool = False
 
@@ -103,8 +103,8 @@ class MapSize:
 
 
 def default_size(model: str) -> TopicSize:
-    """The estimators' 10 × 5 cells, with more units than 16 bits can number."""
-    return TopicSize(model, 10, 5, n_units=70_000, n_draws=200_000)
+    """The estimators' 10 × 5 cells."""
+    return TopicSize(model, 10, 5)
 
 
 def gibbs_sizes(model: str) -> list[TopicSize]:
@@ -114,7 +114,7 @@ def gibbs_sizes(model: str) -> list[TopicSize]:
         default_size(model),  # Seven unrolled rows, of which the last is mostly padding.
         TopicSize(model, 10, 3),  # Four unrolled rows.
         TopicSize(model, 10, 5, topics_alone=True),  # A loop over few rows.
-        TopicSize(model, most_rows, LANES),  # A loop over the most rows, without padding.
+        TopicSize(model, most_rows, LANES, n_draws=1),  # A loop over the most rows, unpadded.
         TopicSize(model, 10, 5, long_document=gibbs_dense.MAX_DOC_UNITS + 1),  # Sparse.
         many_cells(model),
     ]
@@ -122,7 +122,7 @@ def gibbs_sizes(model: str) -> list[TopicSize]:
 
 def many_cells(model: str) -> TopicSize:
     """Sparse, past 8 bits a cell, with long searches and several blocks of responsibilities."""
-    return TopicSize(model, FEW + 1, 4)
+    return TopicSize(model, FEW + 1, 4, n_draws=1)
 
 
 # With the most blocks of words that EM ever makes.

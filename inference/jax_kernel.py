@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from opinionlab.inference import simplex
 from opinionlab.inference.derived.tracing import TRACING
 from opinionlab.inference.simplex import Params
-from opinionlab.inference.structured import likelihood_of
+from opinionlab.inference.structured import Source, likelihood_of
 
 State = list[NDArray]
 
@@ -24,7 +24,7 @@ class JaxKernel(ABC):
     runs no Python of the program, so chains can share a kernel across threads.
     """
 
-    def __init__(self, program: Callable[[], Any]) -> None:
+    def __init__(self, program: Source) -> None:
         with TRACING, jax.enable_x64():
             self.model = likelihood_of(program)
             self._check()

@@ -13,16 +13,20 @@ from numpyro.infer.hmc import hmc
 
 from opinionlab.inference.jax_kernel import JaxKernel, State
 from opinionlab.inference.simplex import Params
+from opinionlab.inference.structured import Source
 
 # Agreement with exact posteriors is tested down to here; below, chains stay in one corner.
 MIN_CONCENTRATION = 1e-3
 TARGET_ACCEPTANCE = 0.9
+# A transition takes up to 2^depth gradients. A warm-up under 20 tunes no metric and leaves a tiny
+# step, with which every tree would grow to the limit; so there the depth is half the warm-up.
+MIN_DEPTH, MAX_DEPTH = 2, 10
 
 
 class Nuts(JaxKernel):
     """A step is one transition; the first ``n_warmup`` also tune the step size and the metric."""
 
-    def __init__(self, program: Callable[[], Any], n_warmup: int) -> None:
+    def __init__(self, program: Source, n_warmup: int) -> None:
         self._n_warmup = n_warmup
         super().__init__(program)
 
@@ -50,7 +54,13 @@ class Nuts(JaxKernel):
     def _start_kernel(self, free: Params, key: Any) -> tuple[Any, Callable]:
         """NumPyro's transition exists only after its start has been called."""
         begin, advance = hmc(lambda position: -self._log_density(position))
-        state = begin(free, self._n_warmup, target_accept_prob=TARGET_ACCEPTANCE, rng_key=key)
+        state = begin(
+            free,
+            self._n_warmup,
+            target_accept_prob=TARGET_ACCEPTANCE,
+            max_tree_depth=min(max(self._n_warmup // 2, MIN_DEPTH), MAX_DEPTH),
+            rng_key=key,
+        )
         return state, advance
 
     def _begin(self, free: Params, key: Any) -> Any:

@@ -1,7 +1,7 @@
 """A program seen as a smooth density, with its latents summed out on its structure.
 
-The sum runs in a compiled kernel that JAX calls. Its gradient in the logarithms of the tables is the
-expected counts, so it needs no memory beyond the tables, whatever the size of the corpus.
+The sum runs in a compiled kernel that JAX calls. Its gradient in the logarithms of the tables is
+the expected counts, so it needs no array of tokens by words, nor one of tokens by latent values.
 """
 
 from collections.abc import Callable
@@ -16,21 +16,24 @@ from numpy.typing import NDArray
 from opinionlab.inference.derived.forest import Summed
 from opinionlab.inference.derived.problem import logarithms
 from opinionlab.inference.derived.reading import read
+from opinionlab.inference.derived.structure import Structure
 from opinionlab.inference.derived.values import Underivable
 from opinionlab.inference.enumerated import Enumerated
 from opinionlab.inference.simplex import Params
 
 FEW_LATENTS = 200  # Up to so many, a call out of JAX costs more than NumPyro's own enumeration.
 
+Source = Callable[[], Any] | Structure  # A structure can hold a part of a program's data.
 
-def likelihood_of(program: Callable[[], Any]) -> "Structured | Enumerated":
+
+def likelihood_of(program: Source) -> "Structured | Enumerated":
     """The way of summing the latents out that suits the program, or a `ValueError`."""
+    if isinstance(program, Structure):
+        return Structured(Summed(program))
     try:
         summed = Summed(read(program))
     except Underivable:  # NumPyro can also sum out programs that are not conjugate.
         return Enumerated(program)
-    if not summed.structure.tables:
-        raise ValueError("The program has no Dirichlet site to infer.")
     if len(summed.structure.n_values) <= FEW_LATENTS:
         with suppress(ValueError):
             return Enumerated(program)
@@ -42,6 +45,9 @@ class Structured:
 
     def __init__(self, summed: Summed) -> None:
         self._summed, structure = summed, summed.structure
+        if not structure.tables:
+            raise ValueError("The program has no Dirichlet site to infer.")
+        self._prior_logs = logarithms(structure.prior)  # Those of the fixed rows stay.
         self.concentrations: Params = structure.split_tables(structure.prior, whole=True)
         self._entries = np.concatenate([table.entries().ravel() for table in structure.tables])
 
@@ -65,7 +71,7 @@ class Structured:
         return found[0], found[1:]
 
     def _expect(self, bits: Any) -> NDArray[np.uint32]:
-        logs = logarithms(self._summed.structure.prior)
+        logs = self._prior_logs.copy()
         logs[self._entries] = np.asarray(bits).view(np.float64).ravel()
         total, counts = self._summed.expect(logs)
         return np.append(total, counts[self._entries]).view(np.uint32).reshape(-1, 2)

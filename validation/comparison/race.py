@@ -3,29 +3,43 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 import psutil
 from joblib.externals.loky.backend import get_context
 
-from opinionlab.analysis.measures import errors
-from opinionlab.estimators.registry import entry_of
-
 LENGTHS = (8, 32, 128, 512)
 COMPILE_ALLOWANCE = 90.0  # Seconds, on top of the budget.
-Extra = Callable[[Any], dict[str, float]] | None
-Point = dict[str, float]
+Point = dict[str, Any]
 
 
-def race(
-    model: Any, train: pd.DataFrame, test: pd.DataFrame, budget: float, extra: Extra
-) -> tuple[list[Point], str]:
-    """The measures of each fit that ended within `budget` seconds, and why there were no more."""
+class Entrant(Protocol):
+    """One method, bound to a model and its data."""
+
+    def prepare(self, length: int) -> None:
+        """Set the steps of the next fit, and compile what only that length needs."""
+
+    def fit(self) -> None:
+        """The work that is timed."""
+
+    def measure(self, seconds: float) -> Point:
+        """How good the last fit is, which took so long."""
+
+
+class Outcome(NamedTuple):
+    """The measures of each fit, why there were no more, and what the last check found."""
+
+    points: list[Point]
+    status: str
+    verdict: Point
+
+
+def race(entrant: Entrant, budget: float, check: Callable[[], Point] | None = None) -> Outcome:
+    """Fit until one would pass `budget` seconds. If none does, run `check`, also watched."""
     context = get_context("loky")  # It can send a method that was defined in a notebook.
     ours, theirs = context.Pipe(duplex=False)
-    worker = context.Process(target=_work, args=(theirs, model, train, test, budget, extra))
+    worker = context.Process(target=_work, args=(theirs, entrant, budget, check))
     worker.start()
     theirs.close()
     points: list[Point] = []
@@ -38,14 +52,16 @@ def race(
                 continue
             kind, content = ours.recv()
             if kind == "end":
-                return points, content
+                return Outcome(points, content, {})
+            if kind == "done":
+                return Outcome(points, "done", content)
             if kind == "limit":
                 deadline = time.monotonic() + content
             else:
                 points.append(content | {"peak_mb": peak / 1e6})
-        return points, _out_of_time(budget)
+        return Outcome(points, _out_of_time(budget), {})
     except (EOFError, psutil.NoSuchProcess):
-        return points, "its process died"
+        return Outcome(points, "its process died", {})
     finally:
         with suppress(psutil.NoSuchProcess):
             process.kill()
@@ -63,10 +79,12 @@ def _work(pipe: Any, *arguments: Any) -> None:
             pipe.send(message)
     except (ValueError, ImportError) as refusal:
         pipe.send(("end", str(refusal)))
+    except Exception as error:  # A user's method may raise anything.
+        pipe.send(("end", f"it raised {error!r}"))
 
 
 def _fits(
-    model: Any, train: pd.DataFrame, test: pd.DataFrame, budget: float, extra: Extra
+    entrant: Entrant, budget: float, check: Callable[[], Point] | None
 ) -> Iterator[tuple[str, Any]]:
     times: list[float] = []
     for length in LENGTHS:
@@ -76,34 +94,20 @@ def _fits(
         ):
             yield "end", _out_of_time(budget)
             return
-        model.set_params(**{entry_of(model).family.steps: length})
         yield "limit", budget + COMPILE_ALLOWANCE
+        preparing = _seconds(entrant.prepare, length)
         if not times:
-            cold = _seconds(model, train)
-        elif model.method == "nuts":  # It compiles anew for each length of warm-up.
-            with suppress(InterruptedError):
-                model.fit(train, progress=_interrupt)
+            cold = preparing + _seconds(entrant.fit)
         yield "limit", budget
-        times.append(_seconds(model, train))
+        times.append(_seconds(entrant.fit))
         yield "limit", np.inf
         point = {"steps": length, "seconds": times[-1], "compile_seconds": max(cold - times[0], 0)}
-        yield "point", point | _measure(model, test, times[-1]) | (extra(model) if extra else {})
-    yield "end", "done"
+        yield "point", point | entrant.measure(times[-1])
+    yield "limit", budget + COMPILE_ALLOWANCE
+    yield "done", check() if check else {}
 
 
-def _interrupt(*_: int) -> None:
-    raise InterruptedError
-
-
-def _seconds(model: Any, train: pd.DataFrame) -> float:
+def _seconds(work: Callable, *arguments: Any) -> float:
     began = time.perf_counter()
-    model.fit(train)
+    work(*arguments)
     return time.perf_counter() - began
-
-
-def _measure(model: Any, test: pd.DataFrame, seconds: float) -> Point:
-    point = {"perplexity": model.perplexity(test)}
-    if "score" in test and len(rated := test.dropna(subset="score")):
-        point["rmse"] = errors(rated["score"], model.predict(rated))["rmse"]
-    ess = model.diagnostics()["ess_bulk"].iloc[0] if model.samples_ else np.nan
-    return point | {"ess_per_second": ess / seconds}

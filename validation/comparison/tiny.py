@@ -10,40 +10,23 @@ from opinionlab.estimators.methods import map_method, topic_method
 from opinionlab.estimators.registry import MAPS, entry
 from opinionlab.inference.ljst.problem import Floats, Ints
 from opinionlab.inference.tlcm.problem import Params
+from opinionlab.validation.comparison.distance import N_WARMUP, batches, distance
 from opinionlab.validation.comparison.recovery import pair_word_probs
 from opinionlab.validation.ladder.corpora import joint_of, mild
 from opinionlab.validation.ladder.subjects import TopicSampler
-from opinionlab.validation.oracles.frequencies import check_means
 from opinionlab.validation.oracles.posterior import exact_posterior
-from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
-
-N_WARMUP, N_CHAINS, N_BATCHES = 300, 2, 40
-N_DRAWS = {True: 4000, False: 1000}  # In a chain, for a sampler and for an approximation.
 
 
 def distance_from_exact(model: str, choice: Any, seed: int) -> dict[str, Any]:
-    """The mean total variation over some marginals, its Monte Carlo floor, and if bias shows.
+    """The `distance` of one of our models, fitted by this method.
 
     For a topic model the marginals are those of each pair of units' cells. For TLCM they are the
     posterior means of P(w | u, p), since its parameters themselves are not identifiable.
     """
-    problem, rng = mild(model), np.random.default_rng(seed)
+    problem = mild(model)
     subject = _tlcm if entry(model).family is MAPS else _topics
     method, exact, start, read = subject(problem, choice)
-    n_draws, draws = N_DRAWS[method.samples], []
-    for chain in rng.spawn(N_CHAINS):
-        state = start(chain)
-        for step in range(N_WARMUP + n_draws):
-            state = method.step(problem, state, chain)
-            if step >= N_WARMUP:
-                draws.append(read(state, chain))
-    errors = np.reshape(draws, (N_BATCHES, -1, *exact.shape)).mean(axis=1) - exact
-    noise = errors.std(axis=0, ddof=1) * np.sqrt(2 / np.pi / N_BATCHES)  # E|x| of a normal error.
-    return {
-        "total_variation": np.abs(errors.mean(axis=0)).sum(axis=1).mean() / 2,
-        "monte_carlo_floor": noise.sum(axis=1).mean() / 2,
-        "bias_seen": not check_means(errors, "", FALSE_ALARM_RATE),
-    }
+    return distance(batches(method, problem, start, read, seed).mean(axis=1) - exact)
 
 
 def _topics(problem: Any, choice: Any) -> tuple[Any, Floats, Callable, Callable]:

@@ -46,13 +46,17 @@ def check_same_frequencies(
     return _verdict(_two_sided(law, hits, rng), expected, actual, events, scope, false_alarm_rate)
 
 
-def check_means(errors: Floats, scope: str, false_alarm_rate: float) -> Result:
+def check_means(
+    errors: Floats, scope: str, false_alarm_rate: float, least_error: Any = 0.0
+) -> Result:
     """Whether independent errors [batch, entry] have mean 0.
 
     These are t-tests, exact only for normal errors, so each batch should average many draws.
+    No standard error counts as less than `least_error` [entry].
     """
     errors = errors.reshape(len(errors), -1)
     means, spread = errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(len(errors))
+    spread = np.maximum(spread, np.ravel(least_error))
     p_values = 2 * stats.t.sf(np.abs(means) / (spread + TOLERANCE), len(errors) - 1)
     worst = p_values.argmin()
     passed = bool(p_values[worst] * len(p_values) >= false_alarm_rate)

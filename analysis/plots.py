@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 from numpy.typing import ArrayLike
 
 MAX_WORD = 16  # Letters that fit in a cell of a map.
@@ -68,6 +68,9 @@ def plot_curves(curves: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
         for method, points in curves.groupby("method", sort=False):
             panel.plot(points["seconds"], points[column], "o-", label=method, markersize=4)
         panel.set(xscale="log", xlabel="seconds, compiling apart", ylabel=title)
+        panel.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.xaxis.set_minor_formatter(NullFormatter())
         panel.spines[["top", "right"]].set_visible(False)
     figure.legend(handles=panels[0].lines, loc="outside upper center", ncols=4, frameon=False)
     return figure

@@ -48,8 +48,10 @@ class Structured:
         if not structure.tables:
             raise ValueError("The program has no Dirichlet site to infer.")
         self._prior_logs = logarithms(structure.prior)  # Those of the fixed rows stay.
-        self.concentrations: Params = structure.split_tables(structure.prior, whole=True)
-        self._entries = np.concatenate([table.entries().ravel() for table in structure.tables])
+        priors = structure.split_tables(structure.prior, whole=True)
+        tables = sorted(structure.tables)  # By name, as JAX orders them: the seeds follow that.
+        self.concentrations: Params = {table.name: priors[table.name] for table in tables}
+        self._entries = np.concatenate([table.entries().ravel() for table in tables])
 
         @jax.custom_vjp
         def log_likelihood(logs: Any) -> Any:

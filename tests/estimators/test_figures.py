@@ -111,4 +111,4 @@ def test_skill_is_a_paired_t_test_with_twice_the_variance_in_which_copies_count_
     for n in (1, 50):
         found = skill(np.tile(guesses, n), np.tile(labels, n), np.tile(np.arange(40), n))
         assert found.p_value == pytest.approx(expected)
-    assert "worse than the mean" in str(skill(-labels, labels, np.arange(40)))
+    assert "worse than the mean" in str(skill(labels + 3, labels, np.arange(40)))

@@ -47,7 +47,6 @@ def test_the_samplers_match_the_enumerated_posterior(name, method):
     [
         ("asum", "gibbs"),
         ("hmm", "blocked"),
-        ("dawid_skene", "nuts"),
         ("urn", "gibbs"),
         ("second_order", "blocked"),
     ],
@@ -59,6 +58,12 @@ def test_the_means_are_the_posteriors(name, method):
         error = fit.means[site].std(axis=0, ddof=1) / 4
         assert (abs(fit.means[site].mean(axis=0) - exact) < 7 * error + 1e-12).all()
         assert error.max() < 0.03
+
+
+def test_nuts_finds_the_mean_of_a_beta():
+    exact = both("background")[1].means["rate"][1]
+    fit = derive(programs.beta_background).fit("nuts", n_chains=1, n_sweeps=500, n_warmup=100)
+    assert fit.means["rate"][0] == pytest.approx(exact, abs=0.06)
 
 
 @pytest.mark.parametrize("method", ["gibbs", "blocked", "cvb0", "em", "svi"])

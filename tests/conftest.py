@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 os.environ["JAX_ENABLE_X64"] = "1"
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # Tiny programs are mostly compile time.
 os.environ["MPLBACKEND"] = "Agg"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)

@@ -94,7 +94,7 @@ def test_a_shared_model_holds_no_text_label_or_path(make, gear, tmp_path):
 
 
 def test_a_model_of_long_real_reviews_is_small(data_dir, tmp_path):
-    LJST(n_sweeps=100).fit(read_reviews(data_dir / "yelp.csv.zip")).save(tmp_path / "model")
+    LJST(n_sweeps=20).fit(read_reviews(data_dir / "yelp.csv.zip")).save(tmp_path / "model")
     assert (tmp_path / "model").stat().st_size < 20e6
 
 

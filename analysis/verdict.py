@@ -40,6 +40,9 @@ class Result:
         counterexample: where it failed, or None.
         p_values: of each single test in a statistical check. On correct code each is uniform,
             or else errs high.
+        missable: in a statistical check, the discrepancy from which a failure has a chance of
+            at least 90%. A smaller one could pass.
+        remark: what else a reader should know.
     """
 
     passed: bool
@@ -48,6 +51,8 @@ class Result:
     scope: str
     counterexample: Counterexample | None = None
     p_values: tuple[float, ...] = ()
+    missable: float | None = None
+    remark: str | None = None
 
     @property
     def p_value(self) -> float | None:
@@ -61,6 +66,9 @@ class Result:
         verdict = "passed" if self.passed else "FAILED"
         chance = "" if self.p_value is None else f" (p = {self.p_value:.2g})"
         headline = f"{verdict}: {self.measure} {self.discrepancy:.2g}{chance} over {self.scope}"
-        if self.counterexample is None:
-            return headline
-        return f"{headline}\n{indent(self.counterexample.text, '  ')}"
+        notes = [self.counterexample and self.counterexample.text, self.remark]
+        if self.passed and self.missable is not None:
+            notes.insert(
+                0, f"A {self.measure} of up to {self.missable:.2g} could have been missed."
+            )
+        return "\n".join([headline, *(indent(note, "  ") for note in notes if note)])

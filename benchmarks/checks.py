@@ -10,12 +10,12 @@ from opinionlab import BiLJST
 from opinionlab.estimators.checking import maps, topics
 from opinionlab.estimators.registry import PAPERS_MODELS
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
+from opinionlab.validation.checks.result import FALSE_ALARM_RATE
 from opinionlab.validation.errata import ljst_equations
 from opinionlab.validation.errata.verdicts import errata_table
 from opinionlab.validation.ladder.faults import fault_table, planted_faults
 from opinionlab.validation.ladder.plan import rungs
 from opinionlab.validation.ladder.sizes import MapSize, TopicSize
-from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
 
 N_SEEDS, N_SWEEP_SEEDS = 20, 100
 

@@ -1,3 +1,10 @@
+from .checks.conditional import check_conditional as check_conditional
+from .checks.draws import check_draws as check_draws
+from .checks.em_step import check_em_step as check_em_step
+from .checks.move import check_move as check_move
+from .checks.sampler import check_sampler as check_sampler
+from .checks.sweep import check_sweep as check_sweep
+from .checks.variational import check_variational as check_variational
 from .comparison.comparison import compare as compare
 from .errata.verdicts import errata_table as errata_table
 from .evaluation.ljst import evaluate_ljst as evaluate_ljst
@@ -7,7 +14,4 @@ from .evaluation.tlcm import evaluate_words as evaluate_words
 from .evaluation.tlcm import summarise_tlcm as summarise_tlcm
 from .ladder.plan import validate as validate
 from .oracles.collapsed import collapsed_log_joint as collapsed_log_joint
-from .oracles.conditional import check_conditional as check_conditional
-from .oracles.em_step import check_em_step as check_em_step
 from .oracles.posterior import exact_posterior as exact_posterior
-from .oracles.sweep import check_sweep as check_sweep

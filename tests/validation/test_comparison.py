@@ -10,8 +10,8 @@ from numpyro.distributions import Categorical, Dirichlet
 from opinionlab.inference.ljst import blocked
 from opinionlab.inference.nuts import Nuts
 from opinionlab.validation import compare
+from opinionlab.validation.checks.frequencies import check_means
 from opinionlab.validation.comparison.tiny import distance_from_exact
-from opinionlab.validation.oracles.frequencies import check_means
 
 
 def urn(concentration):

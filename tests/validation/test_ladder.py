@@ -3,10 +3,10 @@ import pytest
 
 from opinionlab.estimators.registry import MODELS
 from opinionlab.validation import errata_table
+from opinionlab.validation.checks.result import FALSE_ALARM_RATE
 from opinionlab.validation.errata.verdicts import eq25_counterexample
 from opinionlab.validation.ladder.faults import fault_table, planted_faults
 from opinionlab.validation.ladder.plan import rungs
-from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
 
 # Every quick check, and the slow ones for a sampler of each kind. `validate --full` has the rest.
 SLOW = {("bi-ljst", "Gibbs, dense"), ("bi-ljst", "blocked Gibbs")}

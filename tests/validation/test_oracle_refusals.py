@@ -154,7 +154,7 @@ REFUSED = {
     "`ceil`": weighted,
     "'w'.*comparison": masked,
     "lacks the logarithm": term(lambda phi, z: 1e-12 * phi[0, 0]),
-    "concentration of 'child' depends": chained,
+    "prior of 'child' depends": chained,
     "probs of 'w'.*sum to 1": rows(lambda phi, z: phi.T[z]),
     "'w' must be probabilities": lambda phi, z: sample("w", Bernoulli(1.5 * z), obs=WORDS),
 }

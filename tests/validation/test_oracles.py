@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpyro import plate, sample
-from numpyro.distributions import Categorical, Dirichlet, Normal
+from numpyro.distributions import Categorical, Cauchy, Dirichlet
 from scipy.special import gammaln
 
 from opinionlab.validation import (
@@ -132,12 +132,12 @@ def test_latents_on_different_plates_need_sites():
 @pytest.mark.parametrize(
     ("program", "message"),
     [
-        (partial(lda, emit=lambda phi, z: Categorical(logits=phi[z])), "not a product of powers"),
+        (partial(lda, emit=lambda phi, z: Categorical(logits=phi[z])), "not conjugate"),
         (
             partial(lda, emit=lambda phi, z: Categorical(phi[z] / 2 + 1 / 6)),
-            "not a product of powers",
+            "not conjugate",
         ),
-        (lambda: sample("x", Normal()), "is a Normal"),
+        (lambda: sample("x", Cauchy()), "is a Cauchy"),
         (partial(lda, words=WORDS + 1), "outside its support"),
         (partial(lda, np.tile(DOCS, 9), np.tile(WORDS, 9)), "can be enumerated"),
         (lambda data: None, "no arguments"),

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opinionlab.inference.method import Method
-from opinionlab.validation.oracles.frequencies import check_means
-from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
+from opinionlab.validation.checks.frequencies import check_means
+from opinionlab.validation.checks.result import FALSE_ALARM_RATE
 
 N_WARMUP, N_CHAINS, N_BATCHES = 300, 2, 40
 N_DRAWS = {True: 4000, False: 1000}  # In a chain, for a sampler and for an approximation.

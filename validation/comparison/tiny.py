@@ -55,15 +55,14 @@ def _tlcm(problem: Any, choice: Any) -> tuple[Any, Floats, Callable, Callable]:
     declaration, posterior = joint.declaration, exact_posterior(joint)
 
     def predictive(flat: Floats) -> Floats:
-        return pair_word_probs(problem, Params(**declaration.tables.split(flat)))
+        return pair_word_probs(problem, Params(**declaration.params.split(flat)))
 
-    counts, concentrations, _ = joint.statistics(declaration.flatten(posterior.states))
-    given_states = [predictive(means) for means in declaration.normalise(counts + concentrations)]
+    given_states = [predictive(m) for m in joint.means(posterior.space.flatten(posterior.states))]
     return (
         method,
         np.tensordot(posterior.probabilities, given_states, 1),
         lambda rng: method.init(
-            problem, Params(**declaration.tables.split(declaration.random_params(rng))), rng
+            problem, Params(**declaration.params.split(declaration.params.random(rng))), rng
         ),
         lambda state, _: pair_word_probs(problem, method.params(problem, state)),
     )

@@ -18,15 +18,15 @@ from opinionlab.inference.tlcm.problem import Params
 from opinionlab.models.fold_in import fold_in
 from opinionlab.models.shared import channel
 from opinionlab.models.tlcm_new_user import tlcm_new_user
+from opinionlab.validation.checks.conditional import check_conditional
+from opinionlab.validation.checks.em_step import check_em_step
+from opinionlab.validation.checks.result import TOLERANCE, Result
 from opinionlab.validation.errata import ljst_equations as ljst
 from opinionlab.validation.errata import tlcm_equations as tlcm
 from opinionlab.validation.ladder.corpora import joint_of, likelihood_of, mild, without_priors
 from opinionlab.validation.ladder.exact import stationary_law
 from opinionlab.validation.ladder.subjects import TlcmEm, TopicSampler
-from opinionlab.validation.oracles.conditional import check_conditional
-from opinionlab.validation.oracles.em_step import check_em_step
 from opinionlab.validation.oracles.posterior import exact_posterior
-from opinionlab.validation.oracles.result import TOLERANCE, Result
 
 Row = tuple[str, str, Any, str]  # The equation, what it states, the error, and its unit.
 NATS, GAP, RELATIVE, VARIATION = "nats", "absolute", "relative", "total variation"
@@ -61,7 +61,9 @@ def _log_beta(values: Floats) -> Floats:
 def _integrals() -> Iterator[Row]:
     problem = replace(mild("ljst"), word_prior=np.full((2, 3), 0.5))
     joint, posterior = joint_of(problem), exact_posterior(joint_of(problem))
-    exact = joint.log_integrals(joint.statistics(joint.declaration.flatten(posterior.states)))
+    exact = joint.log_integrals(
+        joint.reader.statistics(joint.declaration.states.flatten(posterior.states))
+    )
     cells = TopicSampler(problem).cells(posterior.states)
     urns = [uncollapsed.concentrations(problem, uncollapsed.count(problem, row)) for row in cells]
     normalisers = {  # The one in Eq. 18 depends on d; the first document's is taken.
@@ -108,7 +110,9 @@ def _conditionals() -> Iterator[Row]:
 def _tlcm() -> Iterator[Row]:
     problem, oracle = without_priors(), likelihood_of(without_priors())
     declaration, rng = oracle.declaration, np.random.default_rng(0)
-    start = declaration.tables.split(declaration.normalise(declaration.random_params(rng) ** 3))
+    start = declaration.params.split(
+        declaration.params.normalise(declaration.params.random(rng) ** 3)
+    )
     params, exact = Params(**start), oracle.log_likelihood(start)
     with jax.enable_x64():
         declared = np.asarray(channel(problem.user_grid, problem.user_sigma))

@@ -5,14 +5,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from opinionlab.validation.checks import conditional
+from opinionlab.validation.checks.answers import Conditional, as_probabilities, ask
+from opinionlab.validation.checks.blocks import blocks_of
+from opinionlab.validation.checks.result import Result, check_equal, worst_of
 from opinionlab.validation.ladder.corpora import joint_of
 from opinionlab.validation.ladder.subjects import Sampler, TopicSampler
-from opinionlab.validation.oracles import conditional
 from opinionlab.validation.oracles.collapsed import CollapsedJoint
-from opinionlab.validation.oracles.conditional import Block, Conditional
-from opinionlab.validation.oracles.declaration import Floats, Ints
+from opinionlab.validation.oracles.layout import Floats, Ints
 from opinionlab.validation.oracles.posterior import exact_posterior
-from opinionlab.validation.oracles.result import Result, check_equal, worst_of
 
 N_STATES = 256
 N_DRAW_CASES = 4
@@ -35,16 +36,15 @@ def check_weights(sampler: Sampler, rng: np.random.Generator) -> Result:
 def check_draw(sampler: TopicSampler, rng: np.random.Generator) -> Result:
     """The uniform numbers that lead to each cell have the exact conditional as their length."""
     joint, results = joint_of(sampler.problem), []
-    block = Block(joint.declaration, None)
+    blocks = blocks_of(joint.declaration.states)
     for flat in rng.permutation(some_states(joint, rng))[:N_DRAW_CASES]:
-        state, unit = joint.declaration.states.split(flat), int(rng.integers(len(block.columns)))
-        weights = np.exp(joint.score(block.candidates(flat, unit)))
+        state, unit = joint.declaration.states.split(flat), int(rng.integers(len(blocks)))
+        weights = np.exp(joint.score(blocks[unit].candidates(flat)))
 
         def value(uniform: float, state: dict = state, unit: int = unit) -> int:
             drawn = sampler.draw(state, unit, uniform)
-            return int(
-                np.ravel_multi_index([drawn[site][unit] for site in block.sites], block.shape)
-            )
+            values = [drawn[site][unit] for site in blocks[unit].names]
+            return int(np.ravel_multi_index(values, blocks[unit].shape))
 
         for n_points in (64, 4096):  # A short stretch can hide between two equal neighbours.
             lengths = _lengths(value, len(weights), n_points)
@@ -68,16 +68,13 @@ def check_transition(sampler: Sampler, rng: np.random.Generator) -> Result:
 
 def stationary_law(joint: CollapsedJoint, weights: Conditional) -> Floats:
     """[state] where a fixed-order sweep with this conditional settles; NaN if not unique."""
-    declaration, block = joint.declaration, Block(joint.declaration, None)
-    numbers, size = np.arange(declaration.n_states), declaration.n_states
-    states, sweep = declaration.numbered_states(numbers), np.eye(size)  # [to, from]
-    for position, columns in enumerate(block.columns):
-        at = np.full(size, position)
-        probs = conditional.as_probabilities(
-            conditional.call_conditional(weights, declaration, block, states, at)
-        )
-        strides = declaration.strides[columns]
-        targets = (numbers - states[:, columns] @ strides)[:, None] + block.values @ strides
+    space = joint.declaration.states
+    numbers, size = np.arange(space.count), space.count
+    states, sweep = space.numbered(numbers), np.eye(size)  # [to, from]
+    for block in blocks_of(space):
+        probs = as_probabilities(ask(weights, space, states, [block] * size), [block] * size)
+        strides = space.strides[block.columns]
+        targets = (numbers - states[:, block.columns] @ strides)[:, None] + block.values @ strides
         starts = np.arange(size + 1) * len(block.values)
         sweep = sparse.csr_array((probs.ravel(), targets.ravel(), starts), (size, size)).T @ sweep
     try:
@@ -88,10 +85,10 @@ def stationary_law(joint: CollapsedJoint, weights: Conditional) -> Floats:
 
 def some_states(joint: CollapsedJoint, rng: np.random.Generator) -> Ints:
     """All flat states if they are few, or else a random sample."""
-    declaration = joint.declaration
-    if declaration.n_states <= N_STATES:
-        return declaration.numbered_states(np.arange(declaration.n_states))
-    return rng.integers(declaration.n_values, size=(N_STATES, declaration.states.size))
+    space = joint.declaration.states
+    if space.count <= N_STATES:
+        return space.numbered(np.arange(space.count))
+    return space.random(rng, N_STATES)
 
 
 def _lengths(value: Callable[[float], int], n_values: int, n_points: int) -> Floats:

@@ -12,6 +12,7 @@ import pandas as pd
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.ljst.problem import Problem
 from opinionlab.inference.tlcm.problem import Params, Reviews, normalise
+from opinionlab.validation.checks.result import FALSE_ALARM_RATE
 from opinionlab.validation.errata import ljst_equations, tlcm_equations
 from opinionlab.validation.errata.ljst_equations import Textbook, eq23_as_printed, eq25_corrected
 from opinionlab.validation.ladder import exact
@@ -19,7 +20,6 @@ from opinionlab.validation.ladder.corpora import mild, sharp, without_priors
 from opinionlab.validation.ladder.plan import Rung, em_rungs, sampler_rungs
 from opinionlab.validation.ladder.size_faults import size_faults
 from opinionlab.validation.ladder.subjects import TlcmEm, TlcmSampler, TopicSampler
-from opinionlab.validation.oracles.result import FALSE_ALARM_RATE
 
 
 def planted_faults() -> dict[str, list[Rung]]:

@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from opinionlab.validation.checks.em_step import check_em_step
+from opinionlab.validation.checks.result import Result, check_equal
 from opinionlab.validation.ladder.corpora import likelihood_of
 from opinionlab.validation.ladder.subjects import TlcmEm
-from opinionlab.validation.oracles.declaration import Floats, Params
-from opinionlab.validation.oracles.em_step import check_em_step
-from opinionlab.validation.oracles.result import Result, check_equal
+from opinionlab.validation.oracles.layout import Floats
+from opinionlab.validation.oracles.parameters import Params
 
 N_STARTS, N_RISING_STEPS = 5, 20
 MAX_ROUNDS, STEPS_A_ROUND = 40, 500
@@ -25,7 +26,7 @@ def check_likelihood(em: TlcmEm, rng: np.random.Generator) -> Result:
 def check_e_step(em: TlcmEm, rng: np.random.Generator) -> Result:
     """The expected counts equal θ ∂/∂θ of the enumerated log-likelihood."""
     oracle, starts = likelihood_of(em.problem), [_start(em, rng) for _ in range(N_STARTS)]
-    join = oracle.declaration.tables.join
+    join = oracle.declaration.params.join
     expected, actual = ([join(side.expected_counts(s)) for s in starts] for side in (oracle, em))
     return check_equal(expected, actual, f"{N_STARTS} random parameters")
 
@@ -48,7 +49,7 @@ def check_kkt(em: TlcmEm, rng: np.random.Generator) -> Result:
     """Where EM settles, no entry's gradient exceeds its row's, and a positive entry's equals it."""
     point = _fixed_point(em, rng)
     counts = _counts(em, point)
-    excess = counts / (point * likelihood_of(em.problem).declaration.row_totals(counts)) - 1
+    excess = counts / (point * likelihood_of(em.problem).declaration.params.row_totals(counts)) - 1
     violations = np.maximum(excess, point * np.abs(excess))
     return check_equal(0 * violations, violations, "the fixed point", FIXED_POINT_TOLERANCE)
 
@@ -59,10 +60,10 @@ def check_ascent(em: TlcmEm, rng: np.random.Generator) -> Result:
     declaration = oracle.declaration
 
     def loss(logits: Floats) -> tuple[float, Floats]:
-        params = declaration.normalise(np.exp(logits))
+        params = declaration.params.normalise(np.exp(logits))
         counts = _counts(em, params)
-        value = oracle.objective(declaration.tables.split(params), em.has_prior)
-        return -value, params * declaration.row_totals(counts) - counts
+        value = oracle.objective(declaration.params.split(params), em.has_prior)
+        return -value, params * declaration.params.row_totals(counts) - counts
 
     start = np.log(point + 1e-6) + rng.normal(
         0, 1e-3, len(point)
@@ -74,20 +75,20 @@ def check_ascent(em: TlcmEm, rng: np.random.Generator) -> Result:
 
 def _start(em: TlcmEm, rng: np.random.Generator) -> Params:
     declaration = likelihood_of(em.problem).declaration
-    return declaration.tables.split(declaration.random_params(rng))
+    return declaration.params.split(declaration.params.random(rng))
 
 
 def _counts(em: TlcmEm, point: Floats) -> Floats:
     """The program's θ ∂(objective)/∂θ."""
     oracle = likelihood_of(em.problem)
-    tables = oracle.declaration.tables
+    tables = oracle.declaration.params
     return tables.join(oracle.expected_counts(tables.split(point))) + oracle.pseudo_counts(
         em.has_prior
     )
 
 
 def _fixed_point(em: TlcmEm, rng: np.random.Generator) -> Floats:
-    join, params = likelihood_of(em.problem).declaration.tables.join, _start(em, rng)
+    join, params = likelihood_of(em.problem).declaration.params.join, _start(em, rng)
     for _ in range(MAX_ROUNDS):
         params = em.step(params, STEPS_A_ROUND)
         point, after = join(params), join(em.step(params))

@@ -13,16 +13,16 @@ from opinionlab.inference.tlcm import out_of_sample
 from opinionlab.inference.tlcm import problem as tlcm
 from opinionlab.models.fold_in import fold_in as with_tables_fixed
 from opinionlab.models.tlcm_new_user import tlcm_new_user
+from opinionlab.validation.checks.blocks import blocks_of
+from opinionlab.validation.checks.em_step import check_em_step
+from opinionlab.validation.checks.frequencies import check_means
+from opinionlab.validation.checks.result import Result, check_equal, worst_of
 from opinionlab.validation.ladder.corpora import joint_of, likelihood_of
 from opinionlab.validation.ladder.exact import some_states
 from opinionlab.validation.ladder.subjects import TopicSampler
-from opinionlab.validation.oracles.conditional import Block
-from opinionlab.validation.oracles.declaration import Floats
-from opinionlab.validation.oracles.em_step import check_em_step
-from opinionlab.validation.oracles.frequencies import check_means
+from opinionlab.validation.oracles.layout import Floats
 from opinionlab.validation.oracles.likelihood import Likelihood
 from opinionlab.validation.oracles.posterior import exact_posterior
-from opinionlab.validation.oracles.result import Result, check_equal, worst_of
 
 N_SEEDS = 60
 
@@ -36,11 +36,11 @@ def check_map_em(problem: Problem, rng: np.random.Generator) -> Result:
 def check_cvb0(problem: Problem, rng: np.random.Generator) -> Result:
     """Where the other units' cells are certain, CVB0's update is the exact conditional."""
     joint, results = joint_of(problem), []
-    block = Block(joint.declaration, None)
+    block = blocks_of(joint.declaration.states)[0]
     for flat in some_states(joint, rng)[:20]:
         cells = TopicSampler(problem).cells(joint.declaration.states.split(flat))
         actual = cvb0.step(problem, {"responsibilities": np.eye(problem.n_cells)[cells]})
-        weights = np.exp(joint.score(block.candidates(flat, 0))).reshape(block.shape)
+        weights = np.exp(joint.score(block.candidates(flat))).reshape(block.shape)
         expected = (weights.T if problem.structure == "jst" else weights).ravel() / weights.sum()
         results.append(check_equal(expected, actual["responsibilities"][0], "20 states"))
     return worst_of(results)
@@ -49,14 +49,14 @@ def check_cvb0(problem: Problem, rng: np.random.Generator) -> Result:
 def check_minka(problem: Problem, rng: np.random.Generator) -> Result:
     """The program's joint has no gradient in α or in the scale of β where Minka's updates end."""
     joint, n_draws = joint_of(problem), 40
-    tables, layout = joint.declaration.tables, joint.declaration.states
+    tables, layout = joint.declaration.params, joint.declaration.states
     # Cells that go with the document and the word, so that the best priors are finite.
     lumped = rng.integers(problem.n_cells, size=(n_draws, problem.n_docs, 2))[
         :, problem.docs, problem.words[:, 0] % 2
     ]
     draws = np.where(rng.random(lumped.shape) < 0.8, lumped, rng.permuted(lumped, axis=1))
     topics, sentiments = np.divmod(draws, problem.n_sentiments)
-    statistics = joint.statistics(layout.join({"topic": topics, "sentiment": sentiments}))
+    statistics = joint.reader.statistics(layout.join({"topic": topics, "sentiment": sentiments}))
     alpha = priors.minka_topic_prior(problem, list(draws), 3000)
     best = np.log([*alpha, priors.minka_word_scale(problem, list(draws), 3000)])
 
@@ -121,4 +121,4 @@ def check_fold_in_em(problem: tlcm.Problem, rng: np.random.Generator) -> Result:
 
 def _random_params(problem: tlcm.Problem, rng: np.random.Generator) -> tlcm.Params:
     declaration = likelihood_of(problem).declaration
-    return tlcm.Params(**declaration.tables.split(declaration.random_params(rng)))
+    return tlcm.Params(**declaration.params.split(declaration.params.random(rng)))

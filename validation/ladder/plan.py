@@ -1,6 +1,7 @@
 """Which checks each model gets, and running them within one false-alarm rate."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -12,10 +13,10 @@ from opinionlab.estimators.registry import MAPS, PAPERS_MODELS, entry
 from opinionlab.inference.ljst import blocked, gibbs_dense
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.tlcm import accelerated_em
+from opinionlab.validation.checks.result import FALSE_ALARM_RATE, Result
 from opinionlab.validation.ladder import exact, optimisers, parts, sizes, statistical
 from opinionlab.validation.ladder.corpora import mild, sharp, without_priors
 from opinionlab.validation.ladder.subjects import TlcmEm, TlcmSampler, TopicSampler
-from opinionlab.validation.oracles.result import FALSE_ALARM_RATE, Result
 
 
 class Rung(NamedTuple):
@@ -98,9 +99,10 @@ def em_rungs(code: str, em: Any) -> Iterator[Rung]:
 
 
 def _chain_rungs(code: str, sampler: Any, quick: bool) -> Iterator[Rung]:
+    simulated = statistical.check_by_simulation
     yield Rung(code, "invariance, convergence", statistical.check_sweep, sampler, True, quick)
-    yield Rung(code, "Geweke", statistical.check_geweke, sampler, True, False)
-    yield Rung(code, "calibration", statistical.check_calibration, sampler, True, False)
+    yield Rung(code, "Geweke", partial(simulated, "geweke"), sampler, True, False)
+    yield Rung(code, "calibration", partial(simulated, "calibration"), sampler, True, False)
     yield Rung(code, "agrees with NUTS", statistical.check_nuts, sampler, True, False)
 
 

@@ -19,8 +19,8 @@ from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.ljst.problem import Ints, Problem
 from opinionlab.inference.tlcm import em, gibbs, pairs
 from opinionlab.inference.tlcm import problem as tlcm
+from opinionlab.validation.checks.result import Result
 from opinionlab.validation.ladder.corpora import mild
-from opinionlab.validation.oracles.result import Result
 
 N_SETTLING = 5  # Sweeps before the checks, so that counts are uneven and word lists have gaps.
 

@@ -12,7 +12,9 @@ from opinionlab.inference.method import adopt
 from opinionlab.inference.tlcm import em
 from opinionlab.inference.tlcm import gibbs as tlcm_gibbs
 from opinionlab.inference.tlcm import problem as tlcm
-from opinionlab.validation.oracles.declaration import Floats, Ints, Params, State
+from opinionlab.validation.oracles.layout import Floats, Ints
+from opinionlab.validation.oracles.parameters import Params
+from opinionlab.validation.oracles.states import State
 
 
 @dataclass(frozen=True)

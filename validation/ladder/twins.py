@@ -10,8 +10,8 @@ from pyro import poutine
 from pyro.infer import TraceEnum_ELBO, config_enumerate
 
 from opinionlab.estimators.programs import program_of, pyro_twin
+from opinionlab.validation.checks.result import Result, check_equal
 from opinionlab.validation.ladder.corpora import likelihood_of
-from opinionlab.validation.oracles.result import Result, check_equal
 
 N_POINTS = 3
 
@@ -21,8 +21,8 @@ def check_twin(problem: Any, rng: np.random.Generator) -> Result:
     oracle, twin = likelihood_of(problem), pyro_twin(program_of(problem))
     declaration, expected, actual = oracle.declaration, [], []
     for _ in range(N_POINTS):
-        params = declaration.tables.split(declaration.random_params(rng))
-        sites = params | declaration.states.split(rng.integers(declaration.n_values))
+        params = declaration.params.split(declaration.params.random(rng))
+        sites = params | declaration.states.split(rng.integers(declaration.states.n_values))
         with jax.enable_x64():
             density = jax.jit(lambda at: log_density(declaration.program, (), {}, at)[0])(sites)
         expected += [float(density), oracle.log_likelihood(params)]

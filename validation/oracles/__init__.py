@@ -1,1 +1,1 @@
-"""Exact answers derived from a declaration alone."""
+"""What a NumPyro program implies, found by running and differentiating it."""

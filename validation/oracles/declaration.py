@@ -1,12 +1,6 @@
-"""What a program declares, and the refusal of programs that the oracles cannot answer for.
+"""A program's log density as a function of flat parameters and a flat state."""
 
-A *table* is an unobserved Dirichlet site, a *latent* an unobserved discrete one. Inside the
-oracles a state is a flat integer vector, and parameters are a flat vector of the tables' entries.
-"""
-
-import inspect
-from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
@@ -14,22 +8,16 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
-from numpy.typing import ArrayLike, NDArray
-from numpyro import distributions, handlers
-from numpyro.primitives import Messenger
+from scipy import sparse
 
+from opinionlab.analysis.verdict import TOLERANCE
 from opinionlab.validation.oracles import densities, powers
+from opinionlab.validation.oracles.discovery import concentrations_and_rates, discover
+from opinionlab.validation.oracles.families import LIKELIHOODS, MEAN, Term
+from opinionlab.validation.oracles.flaws import ROUNDING, Faults, flaws_of, not_one_rate
 from opinionlab.validation.oracles.reach import Marked, reach
-from opinionlab.validation.oracles.result import TOLERANCE
-
-Program = Callable[[], Any]
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer]
-State = dict[str, Ints]
-Params = dict[str, Floats]
-Site = dict[str, Any]
-Faults = dict[str, Any]  # For each reason to refuse, whether it holds.
+from opinionlab.validation.oracles.sites import Program, Site, UnsupportedProgram, run
+from opinionlab.validation.oracles.squares import Squares
 
 SINGLE_PRECISION_TOLERANCE = 1e-5
 IMPOSSIBLE = -1e300  # Some libraries clip log 0 to the most negative float.
@@ -37,62 +25,24 @@ MAX_BATCH = 1024  # States in one compiled call.
 NUMBERS_PER_BATCH = 2**23  # Intermediate numbers in one.
 
 
-class UnsupportedProgram(ValueError):
-    """The oracles cannot answer for this program. The message says why."""
-
-
-class Layout:
-    """Named arrays laid end to end along a last axis."""
-
-    def __init__(self, shapes: dict[str, tuple[int, ...]]) -> None:
-        self.shapes, self.slices, self.size = shapes, {}, 0
-        for name, shape in shapes.items():
-            self.slices[name] = slice(self.size, self.size + prod(shape))
-            self.size += prod(shape)
-
-    def split(self, flat: Any) -> dict[str, Any]:
-        """Views of `flat`, by name. Leading axes are kept."""
-        return {
-            name: flat[..., self.slices[name]].reshape(flat.shape[:-1] + shape)
-            for name, shape in self.shapes.items()
-        }
-
-    def join(self, arrays: Mapping[str, ArrayLike]) -> NDArray:
-        """The inverse of `split`, with names and shapes checked."""
-        if not isinstance(arrays, Mapping) or arrays.keys() != self.shapes.keys():
-            found = list(arrays) if isinstance(arrays, Mapping) else type(arrays).__name__
-            raise ValueError(f"Expected a dict of the sites {list(self.shapes)}, not {found}.")
-        parts: list[NDArray] = []
-        for name, shape in self.shapes.items():
-            array = np.asarray(arrays[name])
-            batch = parts[0].shape[:-1] if parts else array.shape[: array.ndim - len(shape)]
-            if array.shape != batch + shape:
-                raise ValueError(f"{name!r} must have the shape {shape}, not {array.shape}.")
-            parts.append(array.reshape(*batch, prod(shape)))
-        return np.concatenate(parts, axis=-1) if parts else np.zeros(0, dtype=int)
-
-
-class Latent(NamedTuple):
-    """A discrete latent site."""
-
-    n_values: int
-    plates: frozenset[str]
-
-
 class Density(NamedTuple):
-    """A program at one state and one value of the tables.
+    """A program at one state and one value of the parameters.
 
     Attributes:
-        terms: those of log p(data, state | params), one for each sampled value.
-        concentrations: the flat priors.
-        flaws: what puts the program outside the supported class. To be read where every entry is
-            1, so that no power underflows.
-        improper: `probs` that are no distribution. To be read at random parameters: a sum of
+        logs: [term] one for each sampled value but the tables and rates.
+        exposures, residuals: [square] with `logs`, the parts of a `Term`.
+        concentrations, prior_rates: [entry] the priors of the tables and rates.
+        flaws: what puts the program outside the supported class. To be read at the plain probe,
+            where no power underflows.
+        improper: `probs` that are no distribution. To be read at the random probe: a sum of
             products of powers that is 1 there is 1 everywhere.
     """
 
-    terms: Any
+    logs: Any
+    exposures: Any
+    residuals: Any
     concentrations: Any
+    prior_rates: Any
     flaws: Faults
     improper: Faults
 
@@ -101,258 +51,161 @@ class Declaration:
     """The sites of a program, and its log density as a function that JAX can transform.
 
     Attributes:
-        latents: the discrete latent sites in program order.
-        states: how a state is flattened.
-        tables: how the Dirichlet sites are flattened.
-        observed: the data, by site.
-        n_values: [position] how many values each entry of a flat state can take.
-        n_terms: the number of terms in the log density, one for each sampled value.
+        states, params, observed: as `discover` finds them.
+        n_terms: the number of terms in the log density.
+        is_prior: [term] whether it is the prior of a mean.
+        squared: [square] the terms that have an exposure.
         tolerance: 1e-9, unless the program holds constants in single precision.
         batch_size: how many states to evaluate at once.
-        probes: flat parameters at which to read a `Density`'s flaws, and then what is improper.
     """
 
     def __init__(self, program: Program) -> None:
-        try:
-            inspect.signature(program).bind()
-        except TypeError:
-            raise ValueError(
-                "The program must need no arguments: bind its data with functools.partial."
-            ) from None
         self.program = program
-        self.latents: dict[str, Latent] = {}
-        self.observed: dict[str, NDArray] = {}
-        self._shapes: dict[str, tuple[int, ...]] = {}
+        self.states, self.params, self.observed, self._aliases = discover(program)
+        inputs = [jax.ShapeDtypeStruct(shape, float) for shape in self.params.shapes.values()]
+        inputs += [jax.ShapeDtypeStruct(shape, int) for shape in self.states.shapes.values()]
+        self._names: list[str] = []
         with jax.enable_x64():
-            jax.eval_shape(self._discover, 0)
-            inputs = [
-                jax.ShapeDtypeStruct(shape, int if name in self.latents else float)
-                for name, shape in self._shapes.items()
-            ]
             jaxpr, outputs = jax.make_jaxpr(self._score, return_shape=True)(*inputs)
         self._jaxpr, self._outputs = jaxpr, jax.tree.structure(outputs)
-        self.states = Layout({name: self._shapes[name] for name in self.latents})
-        self.tables = Layout({n: s for n, s in self._shapes.items() if n not in self.latents})
-        sizes = [prod(shape) for shape in self.states.shapes.values()]
-        self.n_values = np.repeat([s.n_values for s in self.latents.values()], sizes).astype(int)
-        self.n_states = prod(self.n_values.tolist())
-        self.n_terms = sum(terms.size for terms in outputs[0].values())
+        sizes = [term.logs.size for term in outputs[0]]
+        names = np.repeat(self._names, sizes)
+        self.n_terms, self.is_prior = len(names), np.isin(names, list(self.params.shapes))
+        self.squared = np.flatnonzero(
+            np.repeat([t.exposure is not None for t in outputs[0]], sizes)
+        )
+        self._square_names = names[self.squared]
         single = any(np.asarray(constant).dtype == np.float32 for constant in jaxpr.consts)
         self.tolerance = SINGLE_PRECISION_TOLERANCE if single else TOLERANCE
         numbers = sum(prod(getattr(v.aval, "shape", ())) for e in jaxpr.eqns for v in e.outvars)
+        numbers *= 1 + len(self.params.rates) + len(self.params.means)
         self.batch_size = int(np.clip(NUMBERS_PER_BATCH // (numbers + 1), 1, MAX_BATCH))
-        self.probes = np.ones(self.tables.size), self.random_params(np.random.default_rng(0))
+        self._require_idle_padding()
 
-    def flatten(self, state: Mapping[str, ArrayLike]) -> Ints:
-        """A state, or states with leading axes, as checked flat vectors."""
-        flat = self.states.join(state)
-        if flat.dtype.kind not in "iub":
-            raise ValueError(f"A state must hold integers, not {flat.dtype}.")
-        if ((flat < 0) | (flat >= self.n_values)).any():
-            ranges = ", ".join(f"{n} 0..{site.n_values - 1}" for n, site in self.latents.items())
-            raise ValueError(f"A state holds a value outside its site's range ({ranges}).")
-        return flat.astype(np.int64)
+    def probe(self, state: jax.Array, is_random: Any) -> jax.Array:
+        """One of `Parameters.probes`, for the entries that this state's priors leave alive."""
+        params, is_alive = self.params, self.params.is_alive
+        if not params.has_fixed_priors:
+            concentrations = self.evaluate(np.ones(params.size), state).concentrations
+            is_alive = ~params.is_table | (concentrations != 0)
+        plain, random = params.probes(is_alive)
+        return jnp.where(is_random, random, plain)
 
-    def numbered_states(self, numbers: Ints) -> Ints:
-        """The flat states with these numbers. The last position changes fastest."""
-        return numbers[..., None] // self.strides % self.n_values
-
-    @cached_property
-    def strides(self) -> Ints:
-        """[position] what a step at each position adds to a state's number."""
-        return self.n_states // np.cumprod(self.n_values)
-
-    def random_params(self, rng: np.random.Generator) -> Floats:
-        """Flat parameters well inside their simplices."""
-        return self.normalise(rng.uniform(0.1, 1, self.tables.size))
-
-    def row_totals(self, entries: Floats) -> Floats:
-        """For each entry of the flat tables, the sum of its row."""
-        totals = [
-            np.repeat(table.sum(axis=-1).reshape(*entries.shape[:-1], -1), table.shape[-1], axis=-1)
-            for table in self.tables.split(entries).values()
-        ]
-        return np.concatenate(totals, axis=-1) if totals else entries
-
-    def normalise(self, entries: Floats) -> Floats:
-        """Each row over its sum. A row of zeros becomes NaN."""
-        with np.errstate(invalid="ignore"):
-            return entries / self.row_totals(entries)
-
-    def evaluate(self, params: jax.Array, state: jax.Array) -> Density:
+    def evaluate(self, params: Any, state: Any) -> Density:
         """The program at flat parameters and a flat state."""
-        values = {name: powers.table(name, a) for name, a in self.tables.split(params).items()}
-        values |= {name: powers.Value(a) for name, a in self.states.split(state).items()}
-        outputs = powers.run(self._jaxpr, [values[name] for name in self._shapes])
-        terms, priors, improper = jax.tree.unflatten(self._outputs, outputs)
-        return Density(
-            _concatenate([term.array for term in terms.values()]),
-            _concatenate([priors[name].array for name in self.tables.shapes]),
-            _flaws(terms, priors),
-            {
+        families, held = self.params.families, self.params.held.split(jnp.asarray(params))
+        values = [powers.source(name, families[name], array) for name, array in held.items()]
+        values += map(powers.Value, self.states.split(state).values())
+        terms, improper, priors = jax.tree.unflatten(self._outputs, powers.run(self._jaxpr, values))
+        priors = dict(zip(families, priors, strict=True))
+        faults: Faults = {}
+        for name, fault in zip(self._names, improper, strict=True):
+            reason = (
                 f"The probs of {name!r} must be probabilities that sum to 1: normalise fixed "
-                "ones, and pass whole rows of a Dirichlet site.": fault.array
-                for name, fault in improper.items()
-            },
+                "ones, and pass whole rows of a Dirichlet site."
+            )
+            faults[reason] = faults.get(reason, False) | fault.array
+        return Density(
+            *(_joined(term[part] for term in terms) for part in range(3)),
+            *(_joined(prior[part] for prior in priors.values()) for part in range(2)),
+            flaws_of(families, zip(self._names, terms, strict=True), priors),
+            faults,
         )
+
+    def squares(self, plain: jax.Array, state: jax.Array) -> tuple[Squares, Faults]:
+        """A state's terms with an exposure, read at the plain probe, and their faults."""
+        rates, means = self.params.rates, self.params.means
+        if not len(self.squared):
+            return Squares(*[jnp.zeros(0)] * 2, jnp.zeros((0, len(rates))), jnp.zeros((0, 0))), {}
+
+        def parts(at_rates: jax.Array, at_means: jax.Array) -> tuple[Any, Any]:
+            density = self.evaluate(plain.at[rates].set(at_rates).at[means].set(at_means), state)
+            return ((density.exposures, density.residuals),) * 2
+
+        derivatives, (weights, offsets) = jax.jacfwd(parts, (0, 1), has_aux=True)(
+            plain[rates], plain[means]
+        )
+        is_used = (weights != 0)[:, None]
+        exponents = jnp.where(is_used, derivatives[0][0] / weights[:, None], 0)
+        owners = jnp.clip(jnp.round(exponents), 0, 1)
+        is_wrong = (jnp.abs(exponents - owners) > ROUNDING).any(axis=1) | (owners.sum(axis=1) > 1)
+        names = dict.fromkeys(self._square_names.tolist())
+        faults = {not_one_rate(name): is_wrong[self._square_names == name].any() for name in names}
+        return Squares(weights, offsets, owners, derivatives[1][1]), faults
 
     @cached_property
-    def has_fixed_priors(self) -> bool:
-        """Whether no concentration is computed from a latent."""
-
-        def marks(*values: jax.Array) -> dict[str, Any]:
-            inputs = [
-                Marked(value, jnp.ones(value.shape) if name in self.latents else None)
-                for name, value in zip(self._shapes, values, strict=True)
-            ]
-            outputs = [output.mark for output in reach(self._jaxpr, inputs)]
-            return jax.tree.unflatten(self._outputs, outputs)[1]
-
+    def links(self) -> sparse.csr_array:
+        """[position, term] whether the latent there can move the term."""
+        size = self.states.size
         with jax.enable_x64():
-            return not jax.tree.leaves(jax.eval_shape(marks, *self._jaxpr.in_avals))
-
-    def _score(self, *values: jax.Array) -> tuple[dict[str, jax.Array], ...]:
-        """By site: the terms, the concentrations, and whether `probs` is improper."""
-        trace = self._trace(handlers.substitute(data=dict(zip(self._shapes, values, strict=True))))
-        terms, priors, improper = {}, {}, {}
-        for name, site in trace.items():
-            law, value = site["fn"], site["value"]
-            if site["is_observed"] or name in self.latents:
-                scale = 1.0 if site["scale"] is None else site["scale"]
-                terms[name] = scale * densities.log_prob(law, value)
-                improper[name] = densities.is_improper(law, value)
-            else:
-                priors[name] = jnp.broadcast_to(_unwrap(law).concentration, value.shape)
-        return terms, priors, improper
-
-    def _trace(self, filler: Messenger) -> dict[str, Site]:
-        # Operations on the data stay concrete, so that `docs.max() + 1` can size a plate.
-        concrete = jax.ensure_compile_time_eval()
-        with numpyro.validation_enabled(False), concrete, handlers.trace() as trace, filler:
-            self.program()
-        return {name: site for name, site in trace.items() if site["type"] == "sample"}
-
-    def _discover(self, zero: jax.Array) -> None:
-        try:
-            self._trace(_Filler(lambda site: self._register(site, zero)))
-        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-            raise UnsupportedProgram(
-                "The program uses a sampled value in Python or NumPy: branch with jnp.where, and "
-                "pass an array through jnp.asarray before a latent indexes it."
-            ) from error
-
-    def _register(self, site: Site, zero: jax.Array) -> jax.Array | None:
-        """Record a site, and give an unobserved one a value that is traced like a real one."""
-        name, distribution = site["name"], _unwrap(site["fn"])
-        if site["is_observed"]:
-            if not isinstance(site["value"], jax.core.Tracer):
-                _require_in_support(site)
-                if np.size(site["value"]):
-                    self.observed[name] = np.asarray(site["value"])
-            return None
-        _require_supported(site, distribution)
-        shape = self._shapes[name] = tuple(site["fn"].shape(site["kwargs"]["sample_shape"]))
-        if isinstance(distribution, distributions.Dirichlet):
-            return jnp.broadcast_to(zero + 1 / shape[-1], shape)
-        n_values = int(getattr(distribution.support, "upper_bound", 1)) + 1
-        self.latents[name] = Latent(n_values, frozenset(p.name for p in site["cond_indep_stack"]))
-        return jnp.broadcast_to(zero, shape)
-
-
-class _Filler(Messenger):
-    def __init__(self, fill: Callable[[Site], jax.Array | None]) -> None:
-        super().__init__()
-        self.fill = fill
-
-    def process_message(self, site: Site) -> None:
-        if site["type"] == "control_flow":
-            raise UnsupportedProgram("The program uses scan or cond: write a Python loop instead.")
-        if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
-            raise UnsupportedProgram(
-                f"The plate {site['name']!r} subsamples: give it all the data."
+            found = jax.lax.map(
+                lambda position: self._reached(jax.nn.one_hot(position, size))[0],
+                jnp.arange(size),
+                batch_size=min(self.batch_size, 64),
             )
-        if site["type"] == "sample" and (value := self.fill(site)) is not None:
-            site["value"] = value
+        return sparse.csr_array(np.asarray(found))
 
+    def _reached(self, marks: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """[term] which ones some [position] marked latents can move, and whether any prior."""
+        inputs = [Marked(jnp.ones(s), jnp.zeros(s)) for s in self.params.shapes.values()]
+        inputs += [Marked(jnp.zeros(m.shape, int), m) for m in self.states.split(marks).values()]
+        found = [
+            jnp.zeros(jnp.shape(array)) if mark is None else mark
+            for array, mark in reach(self._jaxpr, inputs)
+        ]
+        terms, _, priors = jax.tree.unflatten(self._outputs, found)
+        by_term = [sum(jax.tree.leaves(term), jnp.zeros(())).ravel() for term in terms]
+        in_priors = sum(map(jnp.sum, jax.tree.leaves(priors)), jnp.zeros(()))
+        return jnp.concatenate([jnp.zeros(0), *by_term]) > 0, in_priors > 0
 
-def _unwrap(distribution: Any) -> Any:
-    while isinstance(distribution, distributions.ExpandedDistribution | distributions.Independent):
-        distribution = distribution.base_dist
-    return distribution
-
-
-def _require_in_support(site: Site) -> None:
-    inside = site["fn"].support(site["value"])
-    if not isinstance(inside, jax.core.Tracer) and not np.all(inside):
-        raise UnsupportedProgram(f"The data at {site['name']!r} lie outside its support.")
-
-
-def _require_supported(site: Site, distribution: Any) -> None:
-    if site["value"] is not None:
-        reason = "is substituted but not observed: use numpyro.handlers.condition"
-    elif isinstance(distribution, distributions.MaskedDistribution) or site["scale"] is not None:
-        reason = "is masked or scaled: list the real tokens in one plate, with a document index"
-    elif isinstance(distribution, distributions.Beta):
-        reason = "is a Beta: declare it as a Dirichlet of two categories"
-    elif type(distribution) not in (
-        distributions.Dirichlet,
-        *densities.CATEGORICAL,
-        *densities.BERNOULLI,
-    ):
-        kind = type(distribution).__name__
-        reason = f"is a {kind}, and only Dirichlet, Categorical and Bernoulli may be unobserved"
-    else:
-        return
-    raise UnsupportedProgram(f"The site {site['name']!r} {reason}.")
-
-
-def _concatenate(arrays: list[jax.Array]) -> jax.Array:
-    return jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, arrays)])
-
-
-def _flaws(terms: dict[str, powers.Value], priors: dict[str, powers.Value]) -> Faults:
-    """What keeps p(data, state | θ) from being c ∏ θ^N, or θ from being Dirichlet."""
-    faults: Faults = {}
-    for name, prior in priors.items():
-        if prior.tables:
+    def _require_idle_padding(self) -> None:
+        is_idle = self.states.weights == 0
+        if not is_idle.any():
+            return
+        with jax.enable_x64():
+            terms, priors = jax.jit(self._reached)(is_idle.astype(float))
+            is_used = terms.any() or priors
+        if is_used:
             raise UnsupportedProgram(
-                f"The concentration of {name!r} depends on the Dirichlet site {min(prior.tables)!r}"
-                ", so the two cannot be integrated out: fix it, or let a discrete site choose it."
+                "A latent that is masked is used by something that is not: mask that too, or "
+                "replace the latent by jnp.where(mask, latent, 0) before it is used."
             )
-        positive = jnp.isfinite(prior.array) & (prior.array > 0)
-        faults[f"The concentration of {name!r} must be positive and finite."] = ~positive.all()
-    for name, term in terms.items():
-        flaws = list(term.flaws.values())
-        if term.form is powers.POWER:
-            flaws.append(powers.Flaw("a log density that lacks the logarithm", term.tables))
-        for operation, tables, when in flaws:
-            reason = (
-                f"The density of {name!r} is not a product of powers of the entries of "
-                f"{' and '.join(map(repr, sorted(tables)))}, because of {operation}. Pass rows "
-                "unchanged as probs=, not as logits=; give any mixture its own discrete site; and "
-                "put a constraint, an order or a floor into the concentrations or on the latents."
-            )
-            faults[reason] = faults.get(reason, False) | when
-    return OrderedDict(faults)  # JAX would sort a plain dict, and the first flaw is the cause.
 
+    def _score(self, *values: jax.Array) -> tuple[list[Term], list[Any], list[list]]:
+        """The terms of each step of each site, whether its `probs` is improper, and the priors."""
+        given = dict(zip([*self.params.shapes, *self.states.shapes], values, strict=True))
 
-def refuse(faults: Faults) -> None:
-    """Raise the first reason that holds, in any of the states that were evaluated."""
-    for reason, holds in faults.items():
-        if np.any(holds):
-            raise UnsupportedProgram(reason)
+        def fill(site: Site) -> Any:
+            name = self._aliases.get(site.name, site.name)
+            return site.value if site.is_observed else given[name][site.step]
 
-
-def require_integrable(declaration: Declaration, counts: Floats, log_densities: Floats) -> None:
-    """Refuse a density that is NaN or infinite, or that has a negative power of an entry."""
-    if not (np.all(log_densities < np.inf) and np.isfinite(counts).all()):
-        raise UnsupportedProgram(
-            "The density is undefined in some state: look for 0 × ∞, a logit of +∞ among several, "
-            "or an index out of range."
+        sites = run(self.program, fill)
+        roles = {name: family.role for name, family in self.params.families.items()}
+        scored = [s for n, steps in sites.items() if roles.get(n, MEAN) is MEAN for s in steps]
+        self._names = [self._aliases.get(site.name, site.name) for site in scored]
+        return (
+            [_term(site, has_squares=not self.params.is_table.all()) for site in scored],
+            [jnp.any(densities.is_improper(site.law) & site.mask) for site in scored],
+            [list(map(jnp.asarray, concentrations_and_rates(sites[name]))) for name in roles],
         )
-    for name, table in declaration.tables.split(counts).items():
-        if (table < -declaration.tolerance).any():
-            raise UnsupportedProgram(
-                f"The density has a negative power of an entry of {name!r}: lower its "
-                "concentration instead."
-            )
+
+
+def _term(site: Site, has_squares: bool) -> Term:
+    """A site's term, with each part in its shape. It has no exposure if it needs none."""
+
+    def counted(part: Any, times: Any) -> jax.Array:
+        return jnp.broadcast_to(times * jnp.where(site.mask, part, 0.0), site.shape)
+
+    law, value = site.law, site.value
+    if site.is_observed and site.mask is not True:  # Padding may hold anything.
+        value = jnp.where(site.event_mask, value, jnp.zeros_like(value))
+    if not (has_squares and type(law) in LIKELIHOODS):
+        return Term(counted(densities.log_prob(law, value), site.scale), None, None)
+    logs, exposure, residual = LIKELIHOODS[type(law)](law, jnp.asarray(value, float))
+    if site.is_observed:  # A value may be computed from a latent.
+        logs = jnp.where(law.support(value), logs, -jnp.inf)
+    return Term(counted(logs, site.scale), counted(exposure, site.scale), counted(residual, 1))
+
+
+def _joined(values: Iterator[powers.Value | None]) -> jax.Array:
+    return jnp.concatenate([jnp.zeros(0), *(jnp.ravel(v.array) for v in values if v is not None)])

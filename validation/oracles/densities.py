@@ -1,6 +1,5 @@
 """A site's log probability, where NumPyro's would clamp a probability or trust that it is one."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -18,28 +17,6 @@ ROW_SUM_TOLERANCE = 1e-6  # NumPyro's own for a simplex. Rows in single precisio
 
 def log_prob(law: Any, value: Any) -> jax.Array:
     """``law.log_prob(value)``, exact at probabilities of 0 and 1 and near them."""
-    return _through_wrappers(_log_prob, law, value)
-
-
-def is_improper(law: Any, value: Any) -> jax.Array:
-    """Whether `probs` is no distribution, at any element that is not masked."""
-    return jnp.any(_through_wrappers(_is_improper, law, value))
-
-
-def _through_wrappers(score: Callable[[Any, Any], Any], law: Any, value: Any) -> jax.Array:
-    if isinstance(law, distributions.Independent):
-        events = tuple(range(-law.reinterpreted_batch_ndims, 0))
-        return _through_wrappers(score, law.base_dist, value).sum(events)
-    if isinstance(law, distributions.MaskedDistribution):
-        return jnp.where(law._mask, _through_wrappers(score, law.base_dist, value), 0)
-    if isinstance(law, distributions.ExpandedDistribution):
-        scores = _through_wrappers(score, law.base_dist, value)
-    else:
-        scores = score(law, value)
-    return jnp.broadcast_to(scores, jnp.broadcast_shapes(jnp.shape(scores), law.batch_shape))
-
-
-def _log_prob(law: Any, value: Any) -> jax.Array:
     has_probs = "probs" in law.arg_constraints
     if type(law) in CATEGORICAL:
         rows = law.probs if has_probs else log_softmax(law.logits)
@@ -54,21 +31,22 @@ def _log_prob(law: Any, value: Any) -> jax.Array:
             one, zero = jnp.log(law.probs), jnp.log(1 - jnp.where(zeros == 0, 0, law.probs))
         else:
             one, zero = log_sigmoid(law.logits), log_sigmoid(-law.logits)
-        logs = gammaln(total + 1.0) + _repeated(one, ones) + _repeated(zero, zeros)
+        logs = gammaln(total + 1.0) + repeated(one, ones) + repeated(zero, zeros)
     elif type(law) in MULTINOMIAL:
         each = jnp.log(law.probs) if has_probs else log_softmax(law.logits)
-        logs = gammaln(law.total_count + 1.0) + _repeated(each, jnp.asarray(value, float)).sum(-1)
+        logs = gammaln(law.total_count + 1.0) + repeated(each, jnp.asarray(value, float)).sum(-1)
     else:
         return law.log_prob(value)
     return jnp.where(law.support(value), logs, -jnp.inf)  # A value may be computed from a latent.
 
 
-def _repeated(log_p: jax.Array, count: jax.Array) -> jax.Array:
+def repeated(log_p: jax.Array, count: jax.Array) -> jax.Array:
     """log(p^count / count!), with 0^0 = 1."""
     return count * jnp.where(count == 0, 0, log_p) - gammaln(count + 1)
 
 
-def _is_improper(law: Any, value: Any) -> Any:
+def is_improper(law: Any) -> Any:
+    """For each element, whether `probs` is no distribution."""
     if "probs" not in law.arg_constraints:
         return False
     probs = jnp.asarray(law.probs)

@@ -9,14 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from opinionlab.validation.oracles.collapsed import CollapsedJoint, collapsed_log_joint
-from opinionlab.validation.oracles.declaration import (
-    Floats,
-    Ints,
-    Params,
-    Program,
-    State,
-    UnsupportedProgram,
-)
+from opinionlab.validation.oracles.flaws import NO_STATE
+from opinionlab.validation.oracles.layout import Floats, Ints
+from opinionlab.validation.oracles.parameters import Params
+from opinionlab.validation.oracles.sites import Program, UnsupportedProgram
+from opinionlab.validation.oracles.states import State
 
 STATES_PER_CHUNK = 2**14
 
@@ -30,9 +27,9 @@ class ExactPosterior:
     """
 
     def __init__(self, joint: CollapsedJoint) -> None:
-        self.joint, self.declaration = joint, joint.declaration
+        self.joint, self.space = joint, joint.declaration.states
         if np.isneginf(joint.enumerated).all():
-            raise UnsupportedProgram("The program gives its data probability zero.")
+            raise UnsupportedProgram(NO_STATE)
         self.log_evidence = float(logsumexp(joint.enumerated))
         self.probabilities: Floats = np.exp(joint.enumerated - self.log_evidence)
 
@@ -44,35 +41,39 @@ class ExactPosterior:
     def states(self) -> State:
         """For each latent site, [state, *shape] its value in every state."""
         numbers = np.arange(len(self.probabilities))
-        return self.declaration.states.split(self.declaration.numbered_states(numbers))
+        return self.space.split(self.space.numbered(numbers))
 
     @cached_property
     def marginals(self) -> dict[str, Floats]:
         """For each latent site, [*shape, value] the posterior probability of each value."""
-        declaration = self.declaration
-        by_position = [
-            self.probabilities.reshape(-1, n_values, stride).sum(axis=(0, 2))
-            for n_values, stride in zip(declaration.n_values, declaration.strides, strict=True)
-        ]
+        space = self.space
+        widths = [site.n_values for site in space.latents.values()]
+        laws = np.zeros((space.size, max(widths, default=0)))
+        for law, low, n, stride in zip(
+            laws, space.lowest, space.n_values, space.strides, strict=True
+        ):
+            law[low : low + n] = self.probabilities.reshape(-1, n, stride).sum(axis=(0, 2))
         return {
-            name: np.reshape(by_position[part], (*shape, declaration.latents[name].n_values))
-            for (name, part), shape in zip(
-                declaration.states.slices.items(), declaration.states.shapes.values(), strict=True
-            )
+            name: np.moveaxis(by_value[:width], 0, -1)
+            for (name, by_value), width in zip(space.split(laws.T).items(), widths, strict=True)
         }
 
     @cached_property
     def means(self) -> Params:
-        """For each Dirichlet site, its posterior mean."""
-        total = np.zeros(self.declaration.tables.size)
+        """For each continuous site, its posterior mean."""
+        params = self.joint.declaration.params
+        total = np.zeros(params.size)
         for states, probabilities in self.chunks():
-            counts, concentrations, _ = self.joint.statistics(states)
-            total += probabilities @ self.declaration.normalise(counts + concentrations)
-        return self.declaration.tables.split(total)
+            if (is_possible := probabilities > 0).any():
+                total += probabilities[is_possible] @ self.joint.means(states[is_possible])
+        return {
+            name: mean[..., 1] if params.families[name].is_pair else mean
+            for name, mean in params.held.split(total).items()
+        }
 
     def index(self, state: Mapping[str, ArrayLike]) -> Any:
         """Where a state, or each of several along leading axes, stands in `probabilities`."""
-        return self.declaration.flatten(state) @ self.declaration.strides
+        return self.space.number(self.space.flatten(state))
 
     def probability(self, state: Mapping[str, ArrayLike]) -> Any:
         """p(state | data)."""
@@ -81,17 +82,17 @@ class ExactPosterior:
     def sample(self, rng: np.random.Generator, n_draws: int) -> State:
         """Independent draws, along a first axis."""
         numbers = rng.choice(len(self.probabilities), n_draws, p=self.probabilities)
-        return self.declaration.states.split(self.declaration.numbered_states(numbers))
+        return self.space.split(self.space.numbered(numbers))
 
     def chunks(self) -> Iterator[tuple[Ints, Floats]]:
         """All flat states and their probabilities, in pieces of bounded size."""
         for start in range(0, len(self.probabilities), STATES_PER_CHUNK):
             part = self.probabilities[start : start + STATES_PER_CHUNK]
-            yield self.declaration.numbered_states(start + np.arange(len(part))), part
+            yield self.space.numbered(start + np.arange(len(part))), part
 
 
 def exact_posterior(program: Program | CollapsedJoint) -> ExactPosterior:
-    """Every state's probability, the marginals, the Dirichlet sites' means and the log evidence.
+    """Every state's probability, the marginals, the other sites' means and the log evidence.
 
     Raises:
         ValueError: the program is outside the supported class, or has over 2^20 states.

@@ -1,4 +1,4 @@
-"""Whether a computation is a product of powers of the tables' entries, decided from its operations.
+"""Whether a computation is a product of powers of sampled values, decided from its operations.
 
 No trial at chosen points can show that: a floor or a constraint may act anywhere else. So the
 jaxpr is run one operation at a time, and each array is given a `Form`. An operation that would
@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import ClosedJaxpr, JaxprEqn
 
+from opinionlab.validation.oracles.families import MEAN, TABLE, Family
 from opinionlab.validation.oracles.jaxprs import MOVES, bind, body_of_call, walk
 
 
@@ -34,10 +35,10 @@ COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 
 
 class Flaw(NamedTuple):
-    """An operation that leaves the forms, on these tables, `when` the state makes it so."""
+    """An operation that leaves the forms, on these sites, `when` the state makes it so."""
 
     operation: str
-    tables: frozenset[str]
+    sites: frozenset[str]
     when: Any = True
 
 
@@ -45,14 +46,14 @@ class Value(NamedTuple):
     """An array, and what is known of it.
 
     Attributes:
-        tables: the names of those that it was computed from.
+        sites: the continuous sites that it was computed from.
         flaws: of the operations that led to it, by `id`. With one, `form` means nothing.
         sibling: computes 1 − array where that is a constant or an entry too, and NaN elsewhere.
     """
 
     array: Any
     form: Form = CONSTANT
-    tables: frozenset[str] = frozenset()
+    sites: frozenset[str] = frozenset()
     flaws: Mapping[int, Flaw] = {}
     sibling: Callable[[], Any] | None = None
 
@@ -63,10 +64,12 @@ class Value(NamedTuple):
         return self.sibling() if self.sibling else jnp.full_like(self.array, jnp.nan)
 
 
-def table(name: str, entries: jax.Array) -> Value:
-    """A Dirichlet site. In a row of two, each entry is one minus the other."""
-    sibling = partial(jnp.flip, entries, -1) if entries.shape[-1] == 2 else None
-    return Value(entries, POWER, frozenset([name]), sibling=sibling)
+def source(name: str, family: Family, held: jax.Array) -> Value:
+    """A continuous site's value. A mean stands where the logarithm of an entry would."""
+    sites, sibling = frozenset([name]), None
+    if family.role is TABLE and held.shape[-1] == 2:  # Each entry is one minus the other.
+        sibling = partial(family.value, jnp.flip(held, -1))
+    return Value(family.value(held), LOG if family.role is MEAN else POWER, sites, sibling=sibling)
 
 
 def run(closed: ClosedJaxpr, inputs: Sequence[Value], caller: str = "") -> list[Value]:
@@ -78,7 +81,7 @@ def _apply(caller: str, eqn: JaxprEqn, operands: list[Value]) -> list[Value]:
     if body := body_of_call(eqn):
         return run(body, operands, caller or eqn.params.get("name", "").strip("_"))
     name, forms = eqn.primitive.name, [operand.form for operand in operands]
-    tables = frozenset[str]().union(*(operand.tables for operand in operands))
+    sites = frozenset[str]().union(*(operand.sites for operand in operands))
     flaws = {key: flaw for operand in operands for key, flaw in operand.flaws.items()}
     if set(forms) <= {CONSTANT}:
         form, outputs, flawed = CONSTANT, bind(eqn, [operand.array for operand in operands]), False
@@ -90,7 +93,7 @@ def _apply(caller: str, eqn: JaxprEqn, operands: list[Value]) -> list[Value]:
     if flawed is not False:
         operation = "a comparison" if name in COMPARISONS else f"`{name}`"
         operation += f" in `{caller}`" if caller not in ("", name) else ""
-        flaw = Flaw(operation, tables, flawed)
+        flaw = Flaw(operation, sites, flawed)
         flaws[id(flaw)] = flaw
 
     @cache
@@ -101,7 +104,7 @@ def _apply(caller: str, eqn: JaxprEqn, operands: list[Value]) -> list[Value]:
 
     is_moved = name in MOVES and form is POWER
     return [
-        Value(output, form, tables, flaws, partial(sibling, number) if is_moved else None)
+        Value(output, form, sites, flaws, partial(sibling, number) if is_moved else None)
         for number, output in enumerate(outputs)
     ]
 

@@ -1,8 +1,8 @@
 """Which elements of a jaxpr's outputs can change with some elements of its inputs.
 
-Beside each array goes a mark, 1 on the elements that are reached and 0 elsewhere, or None where
-there are none. An operation without a rule marks all that it returns, so no dependence is missed,
-in however few states it shows.
+Beside each array goes a mark, 1 on the elements that are reached and 0 elsewhere, or None if the
+array is a constant. An operation without a rule marks all that it returns, so no dependence is
+missed, in however few states it shows.
 """
 
 from collections.abc import Sequence
@@ -16,10 +16,10 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn
 from opinionlab.validation.oracles.jaxprs import MOVES, bind, body_of_call, walk
 
 ELEMENTWISE = {
-    *("add", "sub", "mul", "div", "rem", "neg", "abs", "sign", "max", "min", "clamp", "pow"),
+    *("add", "sub", "div", "rem", "neg", "abs", "sign", "max", "min", "clamp", "pow"),
     *("integer_pow", "square", "sqrt", "rsqrt", "exp", "expm1", "log", "log1p", "logistic"),
     *("tanh", "lgamma", "floor", "ceil", "round", "is_finite", "eq", "ne", "lt", "le", "gt"),
-    *("ge", "and", "or", "xor", "not", "select_n", "convert_element_type", "stop_gradient"),
+    *("ge", "or", "xor", "not", "select_n", "convert_element_type", "stop_gradient"),
 }
 
 
@@ -50,14 +50,18 @@ def _apply(eqn: JaxprEqn, operands: list[Marked]) -> list[Marked]:
 def _marks(eqn: JaxprEqn, operands: list[Marked]) -> list[jax.Array]:
     name, params = eqn.primitive.name, eqn.params
     marks = [jnp.zeros(jnp.shape(array)) if mark is None else mark for array, mark in operands]
-    if name in ELEMENTWISE:
+    if name in ("mul", "and", "dot_general"):  # A constant of 0 lets nothing through.
+        times: Any = jnp.multiply
+        if name == "dot_general":
+            times = partial(jax.lax.dot_general, dimension_numbers=params["dimension_numbers"])
+        left, right = (
+            jnp.where((array != 0) | (mark is not None), 1.0, 0.0) for array, mark in operands
+        )
+        return [times(marks[0], right) + times(left, marks[1])]
+    if name in ELEMENTWISE and not (name == "select_n" and operands[0].mark is None):
         return [reduce(jnp.maximum, marks)]
     if name.startswith(("reduce_", "arg")) and "axes" in params:
         return [marks[0].sum(params["axes"])]
-    if name == "dot_general":
-        left, right = marks
-        dot = partial(jax.lax.dot_general, dimension_numbers=params["dimension_numbers"])
-        return [dot(left, jnp.ones_like(right)) + dot(jnp.ones_like(left), right)]
     if name == "gather" and operands[1].mark is not None:  # Any of the rows may be the one chosen.
         numbers, (table, index) = params["dimension_numbers"], marks
         rows = jnp.broadcast_to(table.sum(numbers.start_index_map, keepdims=True), table.shape)

@@ -1,12 +1,11 @@
 """A wrong conditional, written out so that a person can check it by hand."""
 
-from typing import Any
-
 import numpy as np
 
+from opinionlab.validation.checks.blocks import Block
+from opinionlab.validation.checks.result import Counterexample, show_arrays, show_table
 from opinionlab.validation.oracles.collapsed import CollapsedJoint
-from opinionlab.validation.oracles.declaration import Floats, Ints, Layout
-from opinionlab.validation.oracles.result import Counterexample, show_arrays, show_table
+from opinionlab.validation.oracles.layout import Floats, Ints, Layout
 
 MAX_ROWS = 12
 MAX_FACTORS = 12
@@ -14,37 +13,43 @@ MAX_FACTORS = 12
 
 def explain_conditional(
     joint: CollapsedJoint,
-    candidates: Ints,
-    labels: list[str],
+    state: Ints,
+    block: Block,
     expected: Floats,
     actual: Floats,
-    weights: Floats,
-    where: dict[str, Any],
+    answer: Floats,
 ) -> Counterexample:
-    """A table of the values of one position: both probabilities, and the exact weight's factors."""
-    factors = _factors(joint, candidates)
-    header = [f"({', '.join(where['sites'])})", "exact", "yours", "your weight", "exact weight"]
-    gaps = np.abs(expected - actual).ravel()
+    """A table of the values of one block: both probabilities, and the exact weight's factors."""
+    declaration, factors = joint.declaration, _factors(joint, block.candidates(state))
+    expected, actual = expected[: len(block.values)], actual[: len(block.values)]
+    header = [f"({', '.join(block.names)})", "exact", "yours", "your weight", "exact weight"]
     rows = [
         [
-            labels[row],
-            *(f"{column.flat[row]:.6g}" for column in (expected, actual, weights)),
+            f"({', '.join(map(str, block.values[row]))})",
+            *(f"{x:.6g}" for x in (expected[row], actual[row], answer[*block.values[row]])),
             *factors[row : row + 1],
         ]
-        for row in np.sort(np.argsort(-gaps, kind="stable")[:MAX_ROWS])
+        for row in np.sort(np.argsort(-np.abs(expected - actual), kind="stable")[:MAX_ROWS])
     ]
+    where = {
+        "state": declaration.states.split(state),
+        "position": block.index,
+        "sites": block.names,
+    }
     lines = [
-        f"Data: {show_arrays(joint.declaration.observed)}",
-        f"State: {show_arrays(where['state'])}",
-        f"Resampling position {where['position']}:",
+        f"Data: {show_arrays(declaration.observed)}",
+        f"State: {show_arrays(declaration.states.split(state))}",
+        f"Resampling position {block.index}:",
         show_table([header[: len(rows[0])], *rows]),
     ]
-    if factors and joint.declaration.tables.size:
+    if factors and declaration.params.size:
         lines.append(
             "A fraction is (prior + count) / (their sum over the row), counted without this "
-            f"position, for {', '.join(joint.declaration.tables.shapes)} in turn."
+            f"position, for {', '.join(declaration.params.shapes)} in turn."
         )
-    return Counterexample("\n".join(lines), expected, actual, where)
+    both = np.zeros((2, *block.shape))
+    both[:, *block.values.T] = expected, actual
+    return Counterexample("\n".join(lines), both[0], both[1], where)
 
 
 def _factors(joint: CollapsedJoint, candidates: Ints) -> list[str]:
@@ -53,7 +58,10 @@ def _factors(joint: CollapsedJoint, candidates: Ints) -> list[str]:
     What all candidates have in common cancels. Each further count n of an entry multiplies the
     joint by (α + n) / Σ(α + n), as in a Pólya urn.
     """
-    counts, concentrations, remainders = joint.statistics(candidates)
+    params = joint.declaration.params
+    if not params.is_table.all():
+        return []
+    counts, concentrations, _, remainders, _ = joint.reader.statistics(candidates)
     possible = np.isfinite(remainders)
     common = counts[possible].min(axis=0)
     extra = np.where(possible[:, None], counts - common, 0)
@@ -62,7 +70,7 @@ def _factors(joint: CollapsedJoint, candidates: Ints) -> list[str]:
         return []
     scales = np.exp(remainders - remainders.max())
     return [
-        _product(joint.declaration.tables, concentrations[0] + common, added, scale)
+        _product(params.held, concentrations[0] + common, added, scale)
         for added, scale in zip(extra.astype(int), scales, strict=True)
     ]
 

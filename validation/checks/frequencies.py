@@ -13,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from opinionlab.validation.oracles.declaration import Floats
-from opinionlab.validation.oracles.result import TOLERANCE, Counterexample, Result
+from opinionlab.validation.checks.result import TOLERANCE, Counterexample, Result
+from opinionlab.validation.oracles.layout import Floats
+
+POWER = 0.9  # The chance of a failure at the discrepancy that a result calls `missable`.
 
 
 def check_frequencies(
@@ -24,14 +26,23 @@ def check_frequencies(
     scope: str,
     false_alarm_rate: float,
     rng: np.random.Generator,
+    n_independent: int | None = None,
 ) -> Result:
-    """Whether independent draws [draw, event] fit known probabilities (binomial tests)."""
-    law = stats.binom(len(happened), np.clip(probabilities, 0, 1))
-    p_values = _two_sided(law, happened.sum(axis=0), rng)
-    return _verdict(p_values, probabilities, happened.mean(axis=0), events, scope, false_alarm_rate)
+    """Whether draws [draw, event] fit known probabilities (binomial tests).
+
+    Correlated draws count as `n_independent` draws with the same frequencies.
+    """
+    n, actual = n_independent or len(happened), happened.mean(axis=0)
+    probabilities = np.clip(probabilities, 0, 1)
+    is_certain = probabilities % 1 == 0  # One exception must not be rounded away.
+    hits = np.where(is_certain, np.round(n * probabilities), np.round(n * actual))
+    p_values = _two_sided(stats.binom(n, probabilities), hits, rng)
+    p_values[is_certain & (actual != probabilities)] = 0
+    missable = _standard_errors(false_alarm_rate / len(events)) * 0.5 / np.sqrt(n)
+    return _verdict(p_values, probabilities, actual, events, scope, false_alarm_rate, missable)
 
 
-def check_same_frequencies(
+def check_paired_frequencies(
     happened: NDArray[np.bool_],
     reference: NDArray[np.bool_],
     events: Sequence[str],
@@ -39,11 +50,14 @@ def check_same_frequencies(
     false_alarm_rate: float,
     rng: np.random.Generator,
 ) -> Result:
-    """Whether two independent samples [draw, event] have the same law (Fisher's exact tests)."""
-    hits = happened.sum(axis=0)
-    law = stats.hypergeom(len(happened) + len(reference), hits + reference.sum(0), len(happened))
+    """Whether both halves of independent pairs [pair, event] have the same law (sign tests)."""
+    n_changed = (happened != reference).sum(axis=0)
+    p_values = _two_sided(stats.binom(n_changed, 0.5), (happened & ~reference).sum(axis=0), rng)
+    # A gap g has the variance (changed share + g) / n, at most.
+    z, n = _standard_errors(false_alarm_rate / len(events)), len(happened)
+    missable = (z**2 + z * np.sqrt(z**2 + 4 * n_changed.max())) / (2 * n)
     expected, actual = reference.mean(axis=0), happened.mean(axis=0)
-    return _verdict(_two_sided(law, hits, rng), expected, actual, events, scope, false_alarm_rate)
+    return _verdict(p_values, expected, actual, events, scope, false_alarm_rate, missable)
 
 
 def check_means(
@@ -69,6 +83,11 @@ def check_means(
     )
 
 
+def _standard_errors(false_alarm_rate: float) -> float:
+    """How many make a gap that a two-sided test at this rate sees with the chance `POWER`."""
+    return float(stats.norm.isf(false_alarm_rate / 2) + stats.norm.ppf(POWER))
+
+
 def _two_sided(law: Any, hits: NDArray, rng: np.random.Generator) -> Floats:
     share, tie = rng.random(len(hits)), law.pmf(hits)
     return 2 * np.minimum(law.cdf(hits - 1) + share * tie, law.sf(hits) + (1 - share) * tie)
@@ -81,6 +100,7 @@ def _verdict(
     events: Sequence[str],
     scope: str,
     false_alarm_rate: float,
+    missable: float,
 ) -> Result:
     worst, counterexample = int(p_values.argmin()), None
     passed = bool(p_values[worst] * len(p_values) >= false_alarm_rate)
@@ -93,4 +113,12 @@ def _verdict(
             {"event": events[worst]},
         )
     gap = float(np.abs(expected - actual).max())
-    return Result(passed, gap, "frequency gap", scope, counterexample, tuple(p_values.tolist()))
+    return Result(
+        passed,
+        gap,
+        "frequency gap",
+        scope,
+        counterexample,
+        tuple(p_values.tolist()),
+        float(missable),
+    )

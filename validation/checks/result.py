@@ -1,6 +1,8 @@
 """Reaching and wording the checks' verdicts."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +11,19 @@ from tabulate import tabulate
 from opinionlab.analysis.verdict import TOLERANCE, Counterexample, Result
 
 FALSE_ALARM_RATE = 1e-4  # For everything that involves chance, taken together.
+
+
+def require_rate(false_alarm_rate: float) -> None:
+    """Refuse what is no probability."""
+    if not 0 < false_alarm_rate < 1:
+        raise ValueError("Need a false_alarm_rate in (0, 1).")
+
+
+def noting(result: Result, note: str) -> Result:
+    """The result, with a line before its counterexample if it has one."""
+    if (example := result.counterexample) is None:
+        return result
+    return replace(result, counterexample=replace(example, text=f"{note}\n{example.text}"))
 
 
 def check_equal(
@@ -32,9 +47,11 @@ def worst_of(results: Iterable[Result]) -> Result:
     return max(results, key=lambda result: (not result.passed, result.discrepancy))
 
 
-def relative_errors(expected: np.ndarray, actual: np.ndarray) -> np.ndarray:
-    """Between probabilities. Below 1e-6 the scale stops shrinking, to allow for rounding."""
-    errors = np.abs(expected - actual) / np.maximum(np.maximum(expected, np.abs(actual)), 1e-6)
+def relative_errors(expected: np.ndarray, actual: np.ndarray, floor: Any = 1e-6) -> np.ndarray:
+    """Below the floor, which suits probabilities, the scale stops shrinking, to allow for rounding."""
+    errors = np.abs(expected - actual) / np.maximum(
+        np.maximum(np.abs(expected), np.abs(actual)), floor
+    )
     return np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
 
 

@@ -5,10 +5,10 @@ from itertools import combinations, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from opinionlab.validation.oracles.declaration import Ints
-from opinionlab.validation.oracles.frequencies import check_frequencies
+from opinionlab.validation.checks.frequencies import check_frequencies
+from opinionlab.validation.checks.result import Result, show_arrays
+from opinionlab.validation.oracles.layout import Ints
 from opinionlab.validation.oracles.posterior import ExactPosterior
-from opinionlab.validation.oracles.result import Result, show_arrays
 
 N_LIKELIEST = 32
 MAX_PAIRS = 128
@@ -24,18 +24,14 @@ class Events:
 
     def __init__(self, posterior: ExactPosterior) -> None:
         self.posterior = posterior
-        declaration, log_joints = posterior.declaration, posterior.joint.enumerated
-        layout = declaration.states
-        places = [
-            name + (str(list(index)) if index else "")
-            for name, shape in layout.shapes.items()
-            for index in np.ndindex(shape)
-        ]
-        values = [(i, value) for i, n in enumerate(declaration.n_values) for value in range(n)]
+        space, log_joints = posterior.space, posterior.joint.enumerated
+        places, free = space.places(), np.flatnonzero(space.n_values > 1).tolist()
+        values = [(i, value) for i in free for value in range(space.n_values[i])]
+        # Sites of one value each, as a loop makes them, are compared as if they were one site.
+        sites = [[i for i in free if part.start <= i < part.stop] for part in space.slices.values()]
+        alone = [positions[0] for positions in sites if len(positions) == 1]
         pairs = [
-            pair
-            for part in layout.slices.values()
-            for pair in islice(combinations(range(part.start, part.stop), 2), MAX_PAIRS)
+            pair for own in (*sites, alone) for pair in islice(combinations(own, 2), MAX_PAIRS)
         ]
         self._values, self._pairs = (np.array(x, int).reshape(-1, 2).T for x in (values, pairs))
         order = np.argsort(log_joints)
@@ -45,14 +41,14 @@ class Events:
         self.names = [
             *(f"{places[i]} = {value}" for i, value in values),
             *(f"{places[i]} = {places[j]}" for i, j in pairs),
-            *(show_arrays(layout.split(s)) for s in declaration.numbered_states(self._likeliest)),
+            *(show_arrays(space.split(s)) for s in space.numbered(self._likeliest)),
             *(f"log joint ≤ {level:.4f}" for level in self._levels),
         ]
         self.probabilities = sum(weights @ self.happen(s) for s, weights in posterior.chunks())
 
     def happen(self, states: Ints) -> NDArray[np.bool_]:
         """[state, event] for flat states."""
-        numbers = (states @ self.posterior.declaration.strides)[:, None]
+        numbers = self.posterior.space.number(states)[:, None]
         return np.hstack(
             [
                 states[:, self._values[0]] == self._values[1],

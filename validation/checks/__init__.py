@@ -1,0 +1,1 @@
+"""The public checks: a user's code against what the program implies."""

@@ -1,0 +1,113 @@
+"""What keeps a program's density from the conjugate form, worded with what to change."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from opinionlab.validation.oracles import powers
+from opinionlab.validation.oracles.families import MEAN, RATE, TABLE, Family, Term
+from opinionlab.validation.oracles.layout import Floats
+from opinionlab.validation.oracles.parameters import Parameters
+from opinionlab.validation.oracles.sites import UnsupportedProgram
+
+Faults = dict[str, Any]  # For each reason to refuse, whether it holds.
+
+ROUNDING = 1e-9  # Of a power that automatic differentiation has read.
+NO_STATE = (
+    "The program gives its data probability zero: allow each datum a value of its latents under "
+    "which its probs and concentrations are not 0."
+)
+LAST_RESORT = "Or test the whole sampler with check_sampler, which needs no conjugacy."
+_USES = {
+    TABLE: "Pass rows unchanged as probs=, not as logits=; give any mixture its own discrete site; "
+    "and put a constraint, an order or a floor into the concentrations or on the latents.",
+    RATE: "A Gamma value may be, times a constant, the rate of a Poisson or an Exponential site or "
+    "the precision of a Normal one, and an InverseGamma value its variance.",
+    MEAN: "Normal values may enter only the loc of a Normal site, linearly.",
+}
+
+
+def flaws_of(
+    families: Mapping[str, Family],
+    terms: Iterable[tuple[str, Term]],
+    priors: Mapping[str, list[powers.Value]],
+) -> Faults:
+    """The faults of the terms by site, whose parts are `powers.Value`s, and of the priors."""
+    faults: Faults = OrderedDict()  # JAX would sort a plain dict, and the first flaw is the cause.
+    for name, prior in priors.items():
+        faults |= _of_prior(name, families[name], *prior)
+    for name, term in terms:
+        for operation, sites, when in _of_term(families, term):
+            uses = dict.fromkeys(_USES[families[site].role] for site in sorted(sites))
+            reason = (
+                f"The density of {name!r} is not conjugate to "
+                f"{' and '.join(map(repr, sorted(sites)))}, because of {operation}. "
+                f"{' '.join(uses)} {LAST_RESORT}"
+            )
+            faults[reason] = faults.get(reason, False) | when
+    return faults
+
+
+def not_one_rate(name: str) -> str:
+    """The reason to refuse an exposure that is another product of powers of the rates."""
+    return (
+        f"The density of {name!r} is not conjugate: it has a product of sampled values, or the "
+        f"wrong power of one. {_USES[RATE]} A Normal's scale is then 1 / jnp.sqrt(precision) or "
+        f"jnp.sqrt(variance). {LAST_RESORT}"
+    )
+
+
+def refuse(faults: Faults) -> None:
+    """Raise the first reason that holds, in any of the states that were evaluated."""
+    for reason, holds in faults.items():
+        if np.any(holds):
+            raise UnsupportedProgram(reason)
+
+
+def require_integrable(params: Parameters, counts: Floats, log_densities: Floats) -> None:
+    """Refuse a density that is NaN or infinite, or that has a negative power of an entry."""
+    if not (np.all(log_densities < np.inf) and np.isfinite(counts).all()):
+        raise UnsupportedProgram(
+            "The density is undefined in some state: look for 0 × ∞, a logit of +∞ among several, "
+            "a scale or a rate that is not positive, or an index out of range."
+        )
+    for name, table in params.held.split(counts).items():
+        if (table < -ROUNDING).any():
+            raise UnsupportedProgram(
+                f"The density has a negative power of an entry of {name!r}: lower its "
+                "concentration instead."
+            )
+
+
+def _of_prior(name: str, family: Family, concentration: powers.Value, rate: powers.Value) -> Faults:
+    if others := concentration.sites | rate.sites:
+        raise UnsupportedProgram(
+            f"The prior of {name!r} depends on the continuous site {min(others)!r}, so the two "
+            f"cannot be integrated out: fix it, or let a discrete site choose it. {LAST_RESORT}"
+        )
+    a, b = concentration.array, rate.array
+    if family.role is TABLE:
+        wanted = "finite and not negative, with a positive entry in each row"
+        is_proper = (a >= 0).all() & (a.sum(axis=-1) > 0).all()
+    else:
+        wanted, is_proper = "finite and positive", (family.role is MEAN) | ((a > 0) & (b > 0)).all()
+    return {f"The prior of {name!r} must be {wanted}.": ~(is_proper & jnp.isfinite(a * b).all())}
+
+
+def _of_term(families: Mapping[str, Family], term: Term) -> Iterator[powers.Flaw]:
+    parts = (
+        (term.logs, powers.LOG, {TABLE, RATE}, "a log density that lacks the logarithm"),
+        (term.exposure, powers.POWER, {RATE}, "a logarithm in a rate or a scale"),
+        (term.residual, powers.LOG, {MEAN}, "a loc that is not linear"),
+    )
+    for value, form, roles, otherwise in parts:
+        if value is None:
+            continue
+        yield from value.flaws.values()
+        if misplaced := frozenset(s for s in value.sites if families[s].role not in roles):
+            yield powers.Flaw("the place where it is used", misplaced)
+        elif value.form not in (form, powers.CONSTANT):
+            yield powers.Flaw(otherwise, value.sites)

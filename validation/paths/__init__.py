@@ -1,0 +1,1 @@
+"""The exact law of ordinary code, found by following every path through its random choices."""

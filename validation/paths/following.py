@@ -1,0 +1,129 @@
+"""From a function that draws from a NumPy generator to the matrix of its probabilities."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from math import prod
+from random import Random
+from traceback import walk_tb
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from opinionlab.validation.paths.generator import Chooser
+from opinionlab.validation.paths.graph import ONE_STEP, Function, Graph, Mismatch, TooManyPaths
+from opinionlab.validation.paths.snapshots import Place
+from opinionlab.validation.paths.uniform import NeedsFloat, Unfollowable, math_stand_ins
+
+N_TRIALS = 64  # Runs with real random numbers, and runs that gauge the number of paths.
+FEW_PATHS = 20_000  # Up to about so many are followed one by one, and none is joined to another.
+HIDDEN = (
+    "does not repeat itself when rng does: draw everything from rng, not from np.random or a "
+    "generator of your own, and keep nothing from call to call"
+)
+
+
+class Law(NamedTuple):
+    """A function's [start, result] probabilities, and how many runs and meetings they took."""
+
+    matrix: sparse.csr_array
+    n_paths: int
+    n_meetings: int
+
+
+def follow(function: Function, n_starts: int, n_results: int, max_paths: int) -> Law:
+    """The exact law of ``function(start, rng)``. Raise `Unfollowable` if there is none to be had."""
+    starts = np.random.default_rng(0).integers(n_starts, size=N_TRIALS).tolist()
+    drawn, again = (
+        [function(start, np.random.default_rng(seed)) for seed, start in enumerate(starts)]
+        for _ in range(2)
+    )
+    if drawn != again:
+        raise Unfollowable(HIDDEN)
+    with ExitStack() as patches:
+        while True:
+            try:
+                graph = _explored(_guarded(function), n_starts, starts, max_paths)
+                break
+            except NeedsFloat as error:
+                *_, (caller, _), _ = walk_tb(error.__traceback__)
+                if not patches.enter_context(_with_our_math(caller.f_globals)):
+                    raise
+    matrix = graph.matrix(n_results)
+    if not matrix[starts, drawn].all():
+        raise Unfollowable("acts otherwise on real random numbers: only compare them with numbers")
+    return Law(matrix, graph.n_runs, graph.n_meetings)
+
+
+def _explored(function: Function, n_starts: int, starts: list[int], max_paths: int) -> Graph:
+    widths = [_widths(function, start, Random(seed)) for seed, start in enumerate(starts)]
+    if n_starts * np.mean([sum(each) - len(each) + 1 for each in widths]) > 2 * max_paths:
+        raise TooManyPaths(  # Even if all paths met as soon as they could.
+            f"has over {max_paths:,} paths: raise max_paths, use fewer tokens or classes, "
+            f"or {ONE_STEP}"
+        )
+    is_few = n_starts * sum(map(prod, widths)) <= FEW_PATHS * len(widths)  # Knuth's estimate.
+    apart: set[Place] | None = None if is_few else set()
+    n_runs = 0
+    while True:
+        budget = max_paths if apart is not None else min(2 * FEW_PATHS, max_paths)
+        graph = Graph(function, n_starts, budget, apart, n_runs)
+        try:
+            graph.explore()
+        except TooManyPaths:
+            if apart is not None:
+                raise
+            apart = set()
+        except Mismatch as mismatch:
+            if apart is None or mismatch.args[0] is None:
+                raise Unfollowable(HIDDEN) from None
+            if not mismatch.args[0]:
+                raise Unfollowable(f"has too many paths that do not meet: {ONE_STEP}") from None
+            apart.add(mismatch.args[0])
+            n_runs = graph.n_runs
+        else:
+            return graph
+
+
+def _widths(function: Function, start: int, random: Random) -> list[int]:
+    """How many branches each choice has, on one path."""
+    widths = []
+
+    def choose(probabilities: Sequence[float]) -> int:
+        widths.append(len(probabilities))
+        return random.randrange(len(probabilities))
+
+    function(start, Chooser(choose))
+    return widths
+
+
+def _guarded(function: Function) -> Function:
+    """An error after a uniform number has been given out may be that it is no real number."""
+
+    def guarded(start: int, rng: Any) -> int:
+        try:
+            return function(start, rng)
+        except (Unfollowable, Mismatch):
+            raise
+        except Exception as error:
+            if not rng.has_uniforms:
+                raise
+            raise Unfollowable(
+                f"fails on one of its paths with {type(error).__name__}. If that is no fault of "
+                "its own, it does more with a uniform number than to shift, scale or take the log "
+                "of it and compare it with a number in Python: use rng.choice with p="
+            ) from error
+
+    return guarded
+
+
+@contextmanager
+def _with_our_math(namespace: dict[str, Any]) -> Iterator[bool]:
+    """Let `math.log` take a uniform number in one module for a while, if that module knows it."""
+    stand_ins = math_stand_ins(namespace)
+    originals = {name: namespace[name] for name in stand_ins}
+    namespace |= stand_ins
+    try:
+        yield bool(stand_ins)
+    finally:
+        namespace |= originals

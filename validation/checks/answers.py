@@ -23,7 +23,7 @@ def ask(
     answers = []
     with jax.enable_x64():
         for state, block in zip(states.copy(), blocks, strict=True):
-            answer = np.array(conditional(space.split(state), block.index))
+            answer = np.array(conditional(space.split(state), block.key))
             if answer.shape != block.shape:
                 what = (
                     f"The conditional, with an axis for each of {', '.join(block.names)} in turn,"

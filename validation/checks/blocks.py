@@ -22,13 +22,13 @@ class Block(NamedTuple):
     """Positions that are resampled together, each an axis of the conditional.
 
     Attributes:
-        index: what the conditional is given for it.
+        key: what the conditional is given for it.
         names: of the axes.
         columns: [axis] where it lies in a flat state.
         values: [candidate, axis] all that the block can hold. Padding and labels have one value.
     """
 
-    index: int | tuple[int, ...]
+    key: Any
     names: list[str]
     columns: Ints
     shape: Shape
@@ -148,7 +148,7 @@ def _columns(space: States, positions: Mapping[str, Any]) -> Ints:
             column
             for name, own in positions.items()
             for at in (own if isinstance(own, list | range | np.ndarray) else [own])
-            for column in np.ravel(everywhere[name][tuple(at) if np.ndim(at) else at])
+            for column in np.ravel(everywhere[name][tuple(np.ravel(at))])
         ]
     except (KeyError, IndexError, TypeError):
         columns = []
@@ -160,7 +160,7 @@ def _columns(space: States, positions: Mapping[str, Any]) -> Ints:
     return np.array(columns)
 
 
-def _block(space: States, index: Any, names: list[str], columns: Ints) -> Block:
+def _block(space: States, key: Any, names: list[str], columns: Ints) -> Block:
     sizes = space.n_values[columns].tolist()
     if prod(sizes) > MAX_CANDIDATES:
         raise UnsupportedProgram(
@@ -168,4 +168,4 @@ def _block(space: States, index: Any, names: list[str], columns: Ints) -> Block:
             "resample fewer of them at once, with sites= or blocks=."
         )
     values = space.lowest[columns] + np.indices(sizes).reshape(len(sizes), -1).T
-    return Block(index, names, columns, tuple(space.sizes[columns].tolist()), values)
+    return Block(key, names, columns, tuple(space.sizes[columns].tolist()), values)

@@ -1,6 +1,6 @@
 """A user's sampler, run on many simulated data sets side by side."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -52,15 +52,14 @@ class Chains:
 
     def advance(self, values: Values, n_sweeps: int) -> Values:
         """The held sites and the data of each replicate, after some sweeps."""
-        known = {name: values[name].copy() for name in (*self.held, *self.data)}
+        states = []
         with jax.enable_x64():
-            for row in range(len(next(iter(values.values())))):
-                state, data = self.shown(known, row)
+            for state, data in self.shown(values):
                 for _ in range(n_sweeps):
                     state = state | self._checked(self._sampler(state, data, self._rng), state)
-                for name in self.held:
-                    self._store(known[name], row, name, state[self._public(name)])
-        return known
+                states.append(state)
+        after = {name: self._gathered(name, states, values[name]) for name in self.held}
+        return after | {name: values[name] for name in self.data}
 
     def scored(self, known: Values) -> Replicates:
         """The replicates of these values, which must lie in their sites' supports."""
@@ -70,22 +69,27 @@ class Chains:
             if is_decided and not replicates.is_inside[name].all():
                 value = known[name][replicates.is_inside[name].argmin()]
                 is_one_based = self.simulator.variables[name].is_discrete and known[name].min() == 1
+                hint = " The values look one-based: subtract 1." if is_one_based else ""
                 raise Broken(
                     f"The sampler went to {show_arrays({self._public(name): value})}, outside the "
-                    f"site's support.{' The values look one-based: subtract 1.' * bool(is_one_based)}"
+                    f"site's support.{hint}"
                 )
         return replicates
 
-    def shown(self, known: Values, row: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Copies of one replicate's state and data. A site with an `obs_mask` is in both."""
+    def shown(self, values: Values) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+        """Copies of each replicate's state and data. A site with an `obs_mask` is in both."""
         state, data = (
-            {self._public(name): np.array(known[name][row]) for name in names}
+            {self._public(name): values[name].copy() for name in names}
             for names in (self.held, self.data)
         )
         for stem in state.keys() & data.keys():
             is_label = self.simulator.variables[stem + OBSERVED].is_counted
             state[stem] = np.where(is_label, data[stem], state[stem])
-        return state, data
+        for row in range(len(next(iter(values.values())))):
+            yield (
+                {n: a[row, ...] for n, a in state.items()},
+                {n: a[row, ...] for n, a in data.items()},
+            )
 
     def _public(self, name: str) -> str:
         stem = name.removesuffix(OBSERVED).removesuffix(UNOBSERVED)
@@ -99,10 +103,13 @@ class Chains:
             )
         return {name: np.array(value) for name, value in new.items()}
 
-    def _store(self, values: NDArray, row: int, name: str, value: NDArray) -> None:
-        variable = self.simulator.variables[name]
-        require_shape(repr(self._public(name)), value, variable.is_counted.shape)
-        value = np.where(variable.is_counted, value, values[row])
-        if not np.isfinite(value).all() or (variable.is_discrete and (value % 1).any()):
-            raise Broken(f"The sampler went to {show_arrays({self._public(name): value})}.")
-        values[row] = value
+    def _gathered(self, name: str, states: list[dict[str, Any]], before: NDArray) -> NDArray:
+        variable, public = self.simulator.variables[name], self._public(name)
+        for state in states:
+            require_shape(repr(public), state[public], before.shape[1:])
+        after = np.where(variable.is_counted, [state[public] for state in states], before)
+        is_wrong = ~np.isfinite(after) | (variable.is_discrete & (after != np.round(after)))
+        if is_wrong.any():
+            wrong = after[np.argwhere(is_wrong)[0, 0]]
+            raise Broken(f"The sampler went to {show_arrays({public: wrong})}.")
+        return after.astype(before.dtype)

@@ -81,5 +81,5 @@ def check_conditional(
     )
     result = Result(False, float(errors.max()), "relative error", scope, example)
     few = cases.take([worst, *rng.permutation(len(answers))[:N_SLIP_CASES]])
-    slip = Slips(joint, conditional, log, few, tolerance).guess({b.index for b in cases.blocks})
+    slip = Slips(joint, conditional, log, few, tolerance).guess({b.key for b in cases.blocks})
     return noting(result, slip) if slip else result

@@ -33,13 +33,13 @@ def explain_conditional(
     ]
     where = {
         "state": declaration.states.split(state),
-        "position": block.index,
+        "position": block.key,
         "sites": block.names,
     }
     lines = [
         f"Data: {show_arrays(declaration.observed)}",
         f"State: {show_arrays(declaration.states.split(state))}",
-        f"Resampling position {block.index}:",
+        f"Resampling position {block.key}:",
         show_table([header[: len(rows[0])], *rows]),
     ]
     if factors and declaration.params.size:

@@ -48,7 +48,7 @@ def worst_of(results: Iterable[Result]) -> Result:
 
 
 def relative_errors(expected: np.ndarray, actual: np.ndarray, floor: Any = 1e-6) -> np.ndarray:
-    """Below the floor, which suits probabilities, the scale stops shrinking, to allow for rounding."""
+    """Below the floor, by default one for probabilities, errors count absolutely."""
     errors = np.abs(expected - actual) / np.maximum(
         np.maximum(np.abs(expected), np.abs(actual)), floor
     )

@@ -22,7 +22,7 @@ N_PILOT = 512  # Replicates that set the cuts of the events.
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 N_ROUNDS = 5  # Of Geweke's test. They let a small bias grow.
 N_CHAINS = 3  # For each data set in calibration.
-REPLICATES_A_DATA_SET = 10  # Calibration takes many sweeps, so it has fewer data sets.
+REPLICATES_A_DATA_SET = 20  # Calibration takes many sweeps, so it has fewer data sets.
 
 
 def check_sampler(
@@ -31,7 +31,7 @@ def check_sampler(
     *,
     test: Test = "both",
     statistics: Mapping[str, Callable[[dict, dict], float]] | None = None,
-    n_replicates: int = 5000,
+    n_replicates: int = 20_000,
     max_sweeps: int = 256,
     false_alarm_rate: float = FALSE_ALARM_RATE,
     seed: int = 0,
@@ -51,8 +51,8 @@ def check_sampler(
         test: "geweke" suits a move that is only part of a sampler.
         statistics: by name, functions ``statistic(state, data)`` to test beside those that are
             chosen for you.
-        n_replicates: of Geweke's test. Calibration takes a tenth as many. Four times as many halve
-            the smallest error that they can see.
+        n_replicates: of Geweke's test. Calibration takes a twentieth as many. Four times as many
+            halve the smallest error that they can see.
         max_sweeps: how long a chain in calibration may take to forget its start.
         false_alarm_rate: at most how often a correct sampler that mixes in time fails.
         seed: for every random number, including those that `sampler` draws from `rng`.
@@ -65,9 +65,9 @@ def check_sampler(
         "geweke": partial(_geweke, n_replicates),
         "calibration": partial(_calibration, n_replicates // REPLICATES_A_DATA_SET, max_sweeps),
     }
-    if test not in ("both", *tests) or n_replicates < 200 or max_sweeps < 1:
+    if test not in ("both", *tests) or n_replicates < 500 or max_sweeps < 1:
         raise ValueError(
-            f"Need a test of {['both', *tests]}, n_replicates ≥ 200 and max_sweeps ≥ 1."
+            f"Need a test of {['both', *tests]}, n_replicates ≥ 500 and max_sweeps ≥ 1."
         )
     simulator = program if isinstance(program, Simulator) else Simulator(program)
     chosen, rng = tests.values() if test == "both" else [tests[test]], np.random.default_rng(seed)
@@ -144,5 +144,4 @@ def _calibration(
 
 
 def _by_row(chains: Chains, statistic: Callable[[Any, Any], float], values: Values) -> Floats:
-    rows = range(len(values[chains.held[0]]))
-    return np.array([statistic(*chains.shown(values, row)) for row in rows], float)
+    return np.array([statistic(*each) for each in chains.shown(values)], float)

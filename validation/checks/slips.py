@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import combinations, permutations, product
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,10 +33,10 @@ class Slips:
     cases: Cases
     tolerance: float
 
-    def guess(self, indices: set[Any]) -> str | None:
-        """A sentence on the mistake, or None. `indices` are all that the conditional may be given."""
+    def guess(self, keys: set[Any]) -> str | None:
+        """A sentence on the mistake, or None. `keys` are those of all blocks."""
         with np.errstate(all="ignore"):
-            for guesses in (self._rearranged(), self._one_based(indices), self._still_counted()):
+            for guesses in (self._rearranged(), self._one_based(keys), self._still_counted()):
                 with suppress(Exception):  # A guess may ask the conditional what it cannot answer.
                     if found := next(guesses, None):
                         return found
@@ -63,7 +64,7 @@ class Slips:
             if self._fit(moved, self.cases, log):
                 yours = ", ".join(names[axis] for axis in np.argsort(order))
                 slips = {
-                    f"transposed, with the axes {yours}: give that order in sites= or blocks=": order
+                    f"transposed, with the axes {yours}: list them so in sites= or blocks=": order
                     != axes,
                     f"{'in' if log else 'not in'} logs: give log={log}": log != self.log,
                     "shifted by one place, as if one-based: count values from 0": shift != 0,
@@ -71,12 +72,11 @@ class Slips:
                 found = "; and ".join(slip for slip, holds in slips.items() if holds)
                 yield f"Your answer is the right one, but {found}."
 
-    def _one_based(self, indices: set[Any]) -> Iterator[str]:
+    def _one_based(self, keys: set[Any]) -> Iterator[str]:
         """No state or position out of range is made up: compiled code would not notice."""
         space, (states, blocks, _) = self.joint.declaration.states, self.cases
-        later = [b._replace(index=np.add(b.index, 1).tolist()) for b in blocks]
-        later = [b._replace(index=tuple(b.index)) if np.ndim(b.index) else b for b in later]  # type: ignore[arg-type]
-        has_next = [n for n, block in enumerate(later) if block.index in indices]
+        later = [block._replace(key=jax.tree.map(lambda i: i + 1, block.key)) for block in blocks]
+        has_next = [n for n, block in enumerate(later) if block.key in keys]
         is_free = space.n_values > 1
         lower = np.where(is_free, np.minimum(states, space.n_values - 2), states)
         for by_value, by_position in ((0, 1), (1, 0), (1, 1)):

@@ -82,8 +82,8 @@ def _by_site(
         if not np.array_equal(naming.own(old, n), naming.own(new, n), equal_nan=True)
     ]
     if not changed:
-        example = Counterexample("The update changed no factor of q.")
-        yield Result(False, 1.0, "relative error", "no site", example)
+        idle = Counterexample("The update changed no factor of q.")
+        yield Result(False, 1.0, "relative error", "no site", idle)
     for name in changed:
         actual, floor = naming.own(new, name), naming.floor(name)
         others = [other for other in changed if other != name and naming.is_proper(new, other)]
@@ -126,10 +126,11 @@ def _explain(
         relative_errors(expected, actual, floor).reshape(len(actual), -1).max(axis=1).argmax()
     )
     label = naming.labels(name)[part]
-    hints = [hint for each in readings for hint in likeness(label, each[part], actual[part])]
+    wrong = (np.where(each == actual, np.nan, each) for each in readings)  # Not the padding.
+    hints = [hint for each in wrong for hint in likeness(label, each[part], actual[part])]
     lines = [
         *hints[:1],
-        f"The update of {label} is not the optimum given the other factors, old or new.",
+        f"The updated {label} is not the optimum given the other factors, old or new.",
         show_arrays({"nearest optimum": expected[part]}),
         show_arrays({"your update": actual[part]}),
     ]

@@ -18,7 +18,7 @@ from opinionlab.validation.oracles.layout import Ints
 from opinionlab.validation.oracles.simulation import Simulator
 from opinionlab.validation.oracles.states import State
 
-N_REPLICATES = 3000
+N_REPLICATES = {"geweke": 3000, "calibration": 8000}
 MAX_SWEEPS = 64  # In calibration. These corpora mix in a few.
 N_WARMUP = 25
 N_BATCHES, NUTS_CHAINS, NUTS_DRAWS = 40, 4, 1000
@@ -57,7 +57,7 @@ def check_by_simulation(
         step,
         test=test,
         statistics={"the log-likelihood": log_likelihood},
-        n_replicates=N_REPLICATES,
+        n_replicates=N_REPLICATES[test],
         max_sweeps=MAX_SWEEPS,
         false_alarm_rate=rate,
         seed=int(rng.integers(2**31)),

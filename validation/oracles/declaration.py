@@ -14,7 +14,13 @@ from opinionlab.analysis.verdict import TOLERANCE
 from opinionlab.validation.oracles import densities, powers
 from opinionlab.validation.oracles.discovery import concentrations_and_rates, discover
 from opinionlab.validation.oracles.families import LIKELIHOODS, MEAN, Term
-from opinionlab.validation.oracles.flaws import ROUNDING, Faults, flaws_of, not_one_rate
+from opinionlab.validation.oracles.flaws import (
+    ROUNDING,
+    Faults,
+    flaws_of,
+    improper_probs,
+    not_one_rate,
+)
 from opinionlab.validation.oracles.reach import Marked, reach
 from opinionlab.validation.oracles.sites import Program, Site, UnsupportedProgram, run
 from opinionlab.validation.oracles.squares import Squares
@@ -34,7 +40,7 @@ class Density(NamedTuple):
         concentrations, prior_rates: [entry] the priors of the tables and rates.
         flaws: what puts the program outside the supported class. To be read at the plain probe,
             where no power underflows.
-        improper: `probs` that are no distribution. To be read at the random probe: a sum of
+        improper: `probs` that do not sum to 1. To be read at the random probe: a sum of
             products of powers that is 1 there is 1 everywhere.
     """
 
@@ -98,25 +104,18 @@ class Declaration:
         values += map(powers.Value, self.states.split(state).values())
         terms, improper, priors = jax.tree.unflatten(self._outputs, powers.run(self._jaxpr, values))
         priors = dict(zip(families, priors, strict=True))
-        faults: Faults = {}
-        for name, fault in zip(self._names, improper, strict=True):
-            reason = (
-                f"The probs of {name!r} must be probabilities that sum to 1: normalise fixed "
-                "ones, and pass whole rows of a Dirichlet site."
-            )
-            faults[reason] = faults.get(reason, False) | fault.array
-        return Density(
-            *(_joined(term[part] for term in terms) for part in range(3)),
-            *(_joined(prior[part] for prior in priors.values()) for part in range(2)),
-            flaws_of(families, zip(self._names, terms, strict=True), priors),
-            faults,
-        )
+        flaws = flaws_of(families, zip(self._names, terms, strict=True), priors)
+        outside, unsummed = improper_probs(families, zip(self._names, improper, strict=True))
+        logs, exposures, residuals = (_joined(term[part] for term in terms) for part in range(3))
+        a, b = (_joined(prior[part] for prior in priors.values()) for part in range(2))
+        return Density(logs, exposures, residuals, a, b, flaws | outside, unsummed)
 
     def squares(self, plain: jax.Array, state: jax.Array) -> tuple[Squares, Faults]:
         """A state's terms with an exposure, read at the plain probe, and their faults."""
         rates, means = self.params.rates, self.params.means
         if not len(self.squared):
-            return Squares(*[jnp.zeros(0)] * 2, jnp.zeros((0, len(rates))), jnp.zeros((0, 0))), {}
+            none = np.zeros(0)
+            return Squares(none, none, np.zeros((0, len(rates))), np.zeros((0, 0))), {}
 
         def parts(at_rates: jax.Array, at_means: jax.Array) -> tuple[Any, Any]:
             density = self.evaluate(plain.at[rates].set(at_rates).at[means].set(at_means), state)
@@ -127,7 +126,7 @@ class Declaration:
         )
         is_used = (weights != 0)[:, None]
         exponents = jnp.where(is_used, derivatives[0][0] / weights[:, None], 0)
-        owners = jnp.clip(jnp.round(exponents), 0, 1)
+        owners: Any = jnp.clip(jnp.round(exponents), 0, 1)
         is_wrong = (jnp.abs(exponents - owners) > ROUNDING).any(axis=1) | (owners.sum(axis=1) > 1)
         names = dict.fromkeys(self._square_names.tolist())
         faults = {not_one_rate(name): is_wrong[self._square_names == name].any() for name in names}
@@ -185,7 +184,10 @@ class Declaration:
         self._names = [self._aliases.get(site.name, site.name) for site in scored]
         return (
             [_term(site, has_squares=not self.params.is_table.all()) for site in scored],
-            [jnp.any(densities.is_improper(site.law) & site.mask) for site in scored],
+            [
+                [jnp.any(f & site.mask) for f in densities.improprieties(site.law)]
+                for site in scored
+            ],
             [list(map(jnp.asarray, concentrations_and_rates(sites[name]))) for name in roles],
         )
 

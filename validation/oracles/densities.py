@@ -45,11 +45,11 @@ def repeated(log_p: jax.Array, count: jax.Array) -> jax.Array:
     return count * jnp.where(count == 0, 0, log_p) - gammaln(count + 1)
 
 
-def is_improper(law: Any) -> Any:
-    """For each element, whether `probs` is no distribution."""
+def improprieties(law: Any) -> tuple[Any, Any]:
+    """For each element, whether `probs` leave [0, 1], and whether they fail to sum to 1."""
     if "probs" not in law.arg_constraints:
-        return False
+        return False, False
     probs = jnp.asarray(law.probs)
     if not isinstance(law, CATEGORICAL + MULTINOMIAL):
-        return ~((probs >= 0) & (probs <= 1))
-    return ~((probs >= 0).all(-1) & (jnp.abs(probs.sum(-1) - 1) <= ROW_SUM_TOLERANCE))
+        return ~((probs >= 0) & (probs <= 1)), False
+    return ~(probs >= 0).all(-1), ~(jnp.abs(probs.sum(-1) - 1) <= ROW_SUM_TOLERANCE)

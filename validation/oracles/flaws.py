@@ -21,6 +21,7 @@ NO_STATE = (
     "which its probs and concentrations are not 0."
 )
 LAST_RESORT = "Or test the whole sampler with check_sampler, which needs no conjugacy."
+_PROBS = "be probabilities", "sum to 1"
 _USES = {
     TABLE: "Pass rows unchanged as probs=, not as logits=; give any mixture its own discrete site; "
     "and put a constraint, an order or a floor into the concentrations or on the latents.",
@@ -49,6 +50,22 @@ def flaws_of(
             )
             faults[reason] = faults.get(reason, False) | when
     return faults
+
+
+def improper_probs(
+    families: Mapping[str, Family], found: Iterable[tuple[str, list[powers.Value]]]
+) -> tuple[Faults, Faults]:
+    """The faults of each site's `improprieties`. A rate has no bound, so it is no probability."""
+    both: tuple[Faults, Faults] = {}, {}
+    for name, values in found:
+        for faults, value, wanted in zip(both, values, _PROBS, strict=True):
+            reason = (
+                f"The probs of {name!r} must {wanted}: normalise fixed ones, and pass a Beta "
+                "site, or whole rows of a Dirichlet site."
+            )
+            is_unbounded = any(families[site].role is not TABLE for site in value.sites)
+            faults[reason] = faults.get(reason, False) | value.array | is_unbounded
+    return both
 
 
 def not_one_rate(name: str) -> str:

@@ -99,12 +99,14 @@ def _apply(caller: str, eqn: JaxprEqn, operands: list[Value]) -> list[Value]:
     @cache
     def sibling(number: int) -> jax.Array:
         moved = [operand.array for operand in operands]
+        if name == "sub":
+            return jnp.where((forms[0] is CONSTANT) & (moved[0] == 1), moved[1], jnp.nan)
         moved[MOVES[name]] = [operand.complement() for operand in operands[MOVES[name]]]
         return bind(eqn, moved)[number]
 
-    is_moved = name in MOVES and form is POWER
+    has_sibling = (name in MOVES or name == "sub") and form is POWER
     return [
-        Value(output, form, sites, flaws, partial(sibling, number) if is_moved else None)
+        Value(output, form, sites, flaws, partial(sibling, number) if has_sibling else None)
         for number, output in enumerate(outputs)
     ]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from numpyro.distributions import ImproperUniform, Unit
 
 from opinionlab.validation.oracles.jaxprs import walk
-from opinionlab.validation.oracles.layout import Bools, Floats
+from opinionlab.validation.oracles.layout import Bools
 from opinionlab.validation.oracles.sites import (
     Program,
     Site,
@@ -36,9 +36,9 @@ class Variable(NamedTuple):
 class Replicates(NamedTuple):
     """By site: its values, and for each replicate its log density and whether it is in support."""
 
-    values: Any
-    log_densities: dict[str, Floats]
-    is_inside: dict[str, Bools]
+    values: dict[str, Any]
+    log_densities: dict[str, Any]
+    is_inside: dict[str, Any]
 
 
 class Simulator:

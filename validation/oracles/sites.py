@@ -110,7 +110,7 @@ class _Reader(Messenger):
                     "The program samples inside a cond: choose the parameters with jnp.where, "
                     "and sample once."
                 )
-            msg["value"] = _unrolled(*msg["args"], msg["kwargs"]["substitute_stack"])
+            msg["value"] = _unrolled(msg["kwargs"]["substitute_stack"], *msg["args"])
         elif msg["type"] == "plate" and msg["args"][1] not in (None, msg["args"][0]):
             raise UnsupportedProgram(f"The plate {msg['name']!r} subsamples: give it all the data.")
         elif msg["type"] == "sample":
@@ -140,7 +140,7 @@ class _Step(Messenger):
         msg["steps"] = ((self.step, self.length), *msg.get("steps", ()))
 
 
-def _unrolled(body: Any, carry: Any, xs: Any, length: Any, reverse: bool, given: list) -> tuple:
+def _unrolled(given: list, body: Any, carry: Any, xs: Any, length: Any, reverse: bool) -> tuple:
     """What NumPyro's scan returns, by a Python loop whose sites pass through every handler."""
     length = len(jax.tree.leaves(xs)[0]) if length is None else length
     outputs = [None] * length

@@ -1,5 +1,6 @@
 """From a function that draws from a NumPy generator to the matrix of its probabilities."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from math import prod
@@ -32,7 +33,7 @@ class Law(NamedTuple):
 
 
 def follow(function: Function, n_starts: int, n_results: int, max_paths: int) -> Law:
-    """The exact law of ``function(start, rng)``. Raise `Unfollowable` if there is none to be had."""
+    """The exact law of ``function(start, rng)``. Raise `Unfollowable` if it cannot be had."""
     starts = np.random.default_rng(0).integers(n_starts, size=N_TRIALS).tolist()
     drawn, again = (
         [function(start, np.random.default_rng(seed)) for seed, start in enumerate(starts)]
@@ -63,23 +64,23 @@ def _explored(function: Function, n_starts: int, starts: list[int], max_paths: i
             f"or {ONE_STEP}"
         )
     is_few = n_starts * sum(map(prod, widths)) <= FEW_PATHS * len(widths)  # Knuth's estimate.
-    apart: set[Place] | None = None if is_few else set()
+    mismatches: Counter[Place] | None = None if is_few else Counter()
     n_runs = 0
     while True:
-        budget = max_paths if apart is not None else min(2 * FEW_PATHS, max_paths)
-        graph = Graph(function, n_starts, budget, apart, n_runs)
+        budget = max_paths if mismatches is not None else min(2 * FEW_PATHS, max_paths)
+        graph = Graph(function, n_starts, budget, mismatches, n_runs)
         try:
             graph.explore()
         except TooManyPaths:
-            if apart is not None:
+            if mismatches is not None:
                 raise
-            apart = set()
+            mismatches = Counter()
         except Mismatch as mismatch:
-            if apart is None or mismatch.args[0] is None:
+            if mismatches is None or mismatch.args[0] is None:
                 raise Unfollowable(HIDDEN) from None
             if not mismatch.args[0]:
                 raise Unfollowable(f"has too many paths that do not meet: {ONE_STEP}") from None
-            apart.add(mismatch.args[0])
+            mismatches[mismatch.args[0]] += 1
             n_runs = graph.n_runs
         else:
             return graph

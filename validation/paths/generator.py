@@ -28,7 +28,7 @@ class Chooser(np.random.Generator):
         if size is None:
             return Uniform(Draw(self.choose))
         numbers = np.empty(size, object)
-        numbers.flat = [Uniform(Draw(self.choose), (), True) for _ in range(numbers.size)]
+        numbers.flat[:] = [Uniform(Draw(self.choose), (), True) for _ in range(numbers.size)]
         return numbers
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:  # type: ignore[override]

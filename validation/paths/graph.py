@@ -3,11 +3,12 @@
 A long function has too many paths, but they meet. Two that stand at the same place with the same
 variables are followed only once from there. That is wrong if something unseen differs, such as a
 global or an iterator. So each run that meets another path goes on at random, and must find every
-choice and the result as the graph has them. If one does not, no paths are joined at that place.
+choice and the result as the graph has them. If one does not, the search starts again and
+looks at more variables at that place, and in the end joins no paths there.
 """
 
 import inspect
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -63,14 +64,14 @@ class Graph:
     """All paths of a function from the starts 0 to `n_starts` − 1.
 
     Attributes:
-        apart: the places at which paths are not joined; None for all.
+        mismatches: how many each place has had; None to join no paths at all.
         n_runs, n_meetings: so far.
     """
 
     function: Function
     n_starts: int
     max_runs: int
-    apart: set[Place] | None
+    mismatches: Counter[Place] | None
     n_runs: int = 0
     n_meetings: int = 0
     _choices: list[Choice] = field(default_factory=list)
@@ -169,13 +170,13 @@ class Graph:
         return choice
 
     def _key(self, probabilities: Sequence[float]) -> tuple | None:
-        if self.apart is None:
+        if self.mismatches is None:
             return None
         stack = snapshots.frames(inspect.currentframe(), self._run.__code__)[3:]  # Not our own.
-        if (place := snapshots.place(stack)) in self.apart:
+        if (n_wary := self.mismatches[place := snapshots.place(stack)]) > len(stack):
             return None
         try:
-            return place, probabilities, snapshots.variables(stack)
+            return place, probabilities, snapshots.variables(stack, n_wary)
         except Opaque:
             return None
 

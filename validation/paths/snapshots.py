@@ -43,12 +43,15 @@ def place(stack: list[FrameType]) -> Place:
     return tuple((frame.f_code, frame.f_lasti) for frame in stack)
 
 
-def variables(stack: list[FrameType]) -> Hashable:
-    """The values that the frames may yet read. Not those from outside a function, or unnamed."""
+def variables(stack: list[FrameType], n_wary: int) -> Hashable:
+    """The values that the frames may yet read. Not those from outside a function, or unnamed.
+
+    The innermost `n_wary` frames add those that their present statement has read, and may hold.
+    """
     values = []
-    for frame in stack:
-        known = frame.f_locals
-        values += [_frozen(known.get(name), 0) for name in _in_use(frame.f_code, frame.f_lasti)]
+    for depth, frame in enumerate(stack):
+        known, names = frame.f_locals, _in_use(frame.f_code, frame.f_lasti, depth < n_wary)
+        values += [_frozen(known.get(name), 0) for name in names]
     return tuple(values)
 
 
@@ -69,17 +72,21 @@ def _frozen(value: Any, depth: int) -> Hashable:
     if isinstance(value, list | tuple | set | frozenset):
         return tuple([_frozen(each, depth + 1) for each in value])
     if hasattr(value, "__dict__"):
-        return type(value), _frozen(list(vars(value).values()), depth)
+        return id(type(value)), _frozen(list(vars(value).values()), depth)
     raise Opaque
 
 
 @lru_cache(4096)
-def _in_use(code: CodeType, offset: int) -> list[str]:
+def _in_use(code: CodeType, offset: int, is_wary: bool) -> list[str]:
     """The variables that some way on from here reads before it sets them, and the loops' own."""
     steps = list(dis.get_instructions(code))
     numbers = {step.offset: number for number, step in enumerate(steps)}
     here = max(number for at, number in numbers.items() if at <= offset)
     used = set[str]()
+    for step in steps[here::-1] if is_wary else []:
+        used |= set(_names(step)) if "LOAD" in step.opname else set()
+        if step.opname.startswith(("STORE", "POP_TOP")):
+            break
     for loop, after in pairwise(steps):
         if loop.opname == "FOR_ITER" and loop.offset < offset < loop.argval:
             used |= set(_names(after)[:1])  # It tells how far the loop's unnamed iterator has come.

@@ -110,7 +110,7 @@ class Uniform:
         return self * -1
 
     def __pow__(self, power: Any) -> Any:
-        if np.ndim(power):
+        if _is_array(power):
             return NotImplemented
         return self._of_positive("power", _number(power)) if power else 1.0
 
@@ -153,7 +153,9 @@ class Uniform:
         )
 
     def _compare(self, other: Any, is_less: bool) -> Any:
-        if np.ndim(other):
+        if other is self:  # As `np.searchsorted` asks.
+            return False
+        if _is_array(other):
             return NotImplemented
         cut = _number(other)
         for step in reversed(self.steps):
@@ -162,7 +164,7 @@ class Uniform:
         return np.bool_(truth) if self.is_numpy or type(other) not in (int, float) else truth
 
     def _affine(self, other: Any, coefficients: Callable[[float], tuple[float, float]]) -> Any:
-        if np.ndim(other):
+        if _is_array(other):
             return NotImplemented
         a, b = coefficients(_number(other))
         if not a or not math.isfinite(a + b):  # Only the sign of this number matters then.
@@ -183,6 +185,10 @@ class Uniform:
             for step in self.steps:
                 ends = _forward(step, ends)
         return sorted(ends.tolist())
+
+
+def _is_array(other: Any) -> bool:
+    return getattr(other, "ndim", 0) > 0
 
 
 def _number(other: Any) -> float:

@@ -16,6 +16,8 @@ from opinionlab.inference.structured import Source, likelihood_of
 
 State = list[NDArray]
 
+CLOSED = -1e3  # The coordinate of an entry whose concentration is 0: softmax gives it nothing.
+
 
 class JaxKernel(ABC):
     """One step at a time of a NumPyro algorithm, in float64, compiled once for all chains.
@@ -33,7 +35,7 @@ class JaxKernel(ABC):
             begin = jax.jit(self._begin).lower(self.model.concentrations, key)
             leaves, self._layout = jax.tree.flatten(begin.out_info)
             advance = jax.jit(lambda state: jax.tree.leaves(self._advance(self._unpack(state))))
-            read = jax.jit(lambda state: _params(self._position(self._unpack(state))))
+            read = jax.jit(lambda state: _params(self._closed(self._position(self._unpack(state)))))
             self._init, self._step, self._read = (
                 lowered.compile() for lowered in (begin, advance.lower(leaves), read.lower(leaves))
             )
@@ -54,9 +56,19 @@ class JaxKernel(ABC):
 
     def _density(self, free: Params) -> Any:
         """The log posterior density of the coordinates of ``simplex``, up to a constant."""
+        priors, closed = self.model.concentrations, self._closed(free)
+        log_prior = sum(simplex.log_prior(z, priors[name], jnp) for name, z in closed.items())
+        for name, prior in priors.items():
+            if not prior.all():  # Coordinates that move nothing get a normal law of their own.
+                log_prior -= ((prior == 0) * (free[name] - simplex.HEADROOM) ** 2).sum() / 2
+        return log_prior + self.model.log_likelihood(_params(closed))
+
+    def _closed(self, free: Params) -> Params:
         priors = self.model.concentrations
-        log_prior = sum(simplex.log_prior(z, priors[name], jnp) for name, z in free.items())
-        return log_prior + self.model.log_likelihood(_params(free))
+        return {
+            name: z if priors[name].all() else jnp.where(priors[name] > 0, z, CLOSED)
+            for name, z in free.items()
+        }
 
     def _unpack(self, state: State) -> Any:
         return jax.tree.unflatten(self._layout, state)

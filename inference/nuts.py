@@ -44,7 +44,7 @@ class Nuts(JaxKernel):
         return bool(self._unpack(state).diverging)
 
     def _check(self) -> None:
-        smallest = min(prior.min() for prior in self.model.concentrations.values())
+        smallest = min(prior[prior > 0].min() for prior in self.model.concentrations.values())
         if not smallest >= MIN_CONCENTRATION:
             raise ValueError(
                 f"NUTS cannot cross the range of scales of a concentration of {smallest:g}; "

@@ -75,5 +75,6 @@ class Structured:
     def _expect(self, bits: Any) -> NDArray[np.uint32]:
         logs = self._prior_logs.copy()
         logs[self._entries] = np.asarray(bits).view(np.float64).ravel()
+        logs[self._summed.structure.is_ruled_out] = -np.inf
         total, counts = self._summed.expect(logs)
         return np.append(total, counts[self._entries]).view(np.uint32).reshape(-1, 2)

@@ -12,14 +12,15 @@ from opinionlab.corpus.memory import require_memory
 from opinionlab.estimators.derived.fit import Fit, derived_method
 from opinionlab.estimators.running import Progress
 from opinionlab.estimators.settings import draw_seed, require_whole
-from opinionlab.inference.derived import conditionals, evidence, urns
+from opinionlab.inference.derived import evidence, urns
 from opinionlab.inference.derived.blocks import block_of
+from opinionlab.inference.derived.conditionals import replay, work_for
 from opinionlab.inference.derived.formulas import Formulas
 from opinionlab.inference.derived.notation import Latex, Text
-from opinionlab.inference.derived.problem import Problem, logarithms
+from opinionlab.inference.derived.problem import Problem, State, logarithms
 from opinionlab.inference.derived.reading import read
 from opinionlab.inference.derived.run import Course
-from opinionlab.inference.derived.structure import Floats
+from opinionlab.inference.derived.structure import UNSEEN, Floats, Latent
 from opinionlab.inference.derived.visits import lay_out
 
 Sites = Mapping[str, ArrayLike]
@@ -33,19 +34,20 @@ def derive(program: Callable[[], Any]) -> "Derivation":
     """Read a NumPyro program of Dirichlet or Beta tables and Categorical or Bernoulli latents.
 
     The program must need no arguments; bind its data with `functools.partial`. Any other program
-    is refused with a `ValueError` that gives the reason.
+    is refused with a `ValueError` that gives the reason, and a change that mends it.
     """
-    return Derivation(Problem(read(program)), program)
+    return Derivation(Problem(read(program)))
 
 
 class Derivation:
     """A program's collapsed joint, conditionals and EM updates: to read, to call and to fit by.
 
-    A *state* maps each latent site's name to an integer array, as for the checks.
+    A *state* maps each latent site's name to an integer array, as for the checks. It has the
+    site's whole shape: padding is ignored, and observed places must hold their values.
     """
 
-    def __init__(self, problem: Problem, program: Callable[[], Any] | None = None) -> None:
-        self.problem, self.program = problem, program
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
 
     def __repr__(self) -> str:
         return Formulas(self.problem, Text()).whole()
@@ -67,6 +69,7 @@ class Derivation:
         """The law of the latents at position `i` given the rest, an axis a site in program order.
 
         `sites` names those that are drawn together; by default all, if they share their plates.
+        One that is observed at `i` is certain of its value, and one that is masked there of 0.
         """
         structure = self.problem.structure
         known = [latent.name for latent in structure.latents]
@@ -93,28 +96,49 @@ class Derivation:
                 f"i must be a position within the shape {latents[0].shape}, not {i!r}."
             )
         unit = int(np.ravel_multi_index(tuple(place), sizes))
-        visits, flat = (
-            lay_out(block_of(structure, [[z] for z in latents], unit)),
-            structure.checked(state),
+        return self._law(structure.checked(state), latents, unit)
+
+    def _law(self, state: State, latents: list[Latent], place: int) -> Floats:
+        structure, law = self.problem.structure, np.zeros([latent.n_values for latent in latents])
+        free = [latent for latent in latents if latent.exists.flat[place]]
+        if not free and all(latent.observed.flat[place] == UNSEEN for latent in latents):
+            raise ValueError("i is a masked position, at which there is no latent.")
+        found = np.ones((1, prod(latent.n_values for latent in free)))
+        if free:
+            positions = np.array([[latent.position_of[place] for latent in free]])
+            visits = lay_out(block_of(structure, free, positions))
+            held, work = urns.filled(structure, state, self.problem.empty)[0], work_for(visits)
+            replay(visits, held, work, state.copy(), state, 0, found)
+        if np.isnan(found).any():
+            raise ValueError("The rest of this state is impossible, whatever stands at i.")
+        cells: tuple = tuple(
+            slice(None) if z in free else max(z.observed.flat[place], 0) for z in latents
         )
-        held, law = urns.filled(structure, flat, self.problem.empty)[0], np.zeros((1, prod(shape)))
-        conditionals.replay(visits, held, conditionals.work_for(visits), flat.copy(), flat, 0, law)
-        return law.reshape(shape)
+        law[cells] = found.reshape(law[cells].shape)
+        return law
 
     def log_likelihood(self, params: Sites) -> float:
         """log p(data | params), with the latents summed out."""
-        logs = logarithms(self.problem.structure.join_tables(params))
+        logs = logarithms(self._tables(params))
         return self.problem.summed.expect(logs, with_counts=False)[0]
 
     def em_step(self, params: Sites, prior: bool = False) -> dict[str, Floats]:
         """The next parameters: for maximum likelihood, or with the concentrations added."""
         structure = self.problem.structure
-        old = structure.join_tables(params)
+        old = self._tables(params)
         total, counts = self.problem.summed.expect(logarithms(old))
         if total == -np.inf:
             raise ValueError("The data are impossible under these parameters.")
         new = structure.normalised(counts + prior * structure.prior)
         return structure.split_tables(np.where(np.isnan(new), old, new))
+
+    def _tables(self, params: Sites) -> Floats:
+        structure = self.problem.structure
+        tables = structure.join_tables(params)
+        for table in structure.tables:
+            if tables[entries := table.entries()][structure.is_ruled_out[entries]].any():
+                raise ValueError(f"{table.name!r} must be 0 wherever its concentration is 0.")
+        return tables
 
     def fit(
         self,
@@ -150,7 +174,8 @@ class Derivation:
             raise ValueError("n_warmup must be below n_sweeps, or no draw is kept.")
         usual = min(max((n_sweeps - n_warmup) // KEPT_DRAWS, 1), MAX_THIN)
         thin = require_whole(usual if thin is None else thin, "thin")
-        chosen, structure = derived_method(method, self.program, n_warmup), self.problem.structure
+        structure = self.problem.structure
+        chosen = derived_method(method, structure, n_warmup)
         a_chain = BYTES_PER_ENTRY * len(structure.prior) + BYTES_PER_POSITION * len(
             structure.n_values
         )

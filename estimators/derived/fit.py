@@ -14,7 +14,7 @@ from opinionlab.estimators import running
 from opinionlab.inference.derived import methods
 from opinionlab.inference.derived.problem import Problem, State
 from opinionlab.inference.derived.run import Course, Record, Run
-from opinionlab.inference.derived.structure import Floats, Ints
+from opinionlab.inference.derived.structure import Floats, Ints, Structure
 from opinionlab.inference.derived.tracing import TRACING
 from opinionlab.inference.driver import Chain
 from opinionlab.inference.method import Method, Sampler, adopt
@@ -99,11 +99,11 @@ class Fit:
         return {"traces": traces, "n_warmup": self._traces.shape[1] - self._course.n_kept}
 
 
-def derived_method(choice: Any, program: Callable[[], Any] | None, n_warmup: int) -> Method:
+def derived_method(choice: Any, structure: Structure | None, n_warmup: int) -> Method:
     """The method of this name, or the user's own."""
     source: Any = choice
     if isinstance(choice, str) and choice in METHODS:
-        source = OURS[choice]() if choice in OURS else _Gradients(choice, program, n_warmup)
+        source = OURS[choice]() if choice in OURS else _Gradients(choice, structure, n_warmup)
     elif callable(choice) and not isinstance(choice, Sampler):
         source = _Sweeps(choice)
     if not isinstance(source, Sampler):
@@ -136,7 +136,7 @@ class _Gradients:
     """NUTS or SVI on the tables. The latents are drawn given those."""
 
     name: str
-    program: Any
+    structure: Any
     n_warmup: int
 
     @property
@@ -144,7 +144,6 @@ class _Gradients:
         return self.name == "nuts"
 
     def init(self, problem: Problem, rng: Generator) -> list:
-        problem.summed  # noqa: B018  It refuses latents that cannot be summed out.
         return self._kernel().init(rng)
 
     def step(self, problem: Problem, state: list, rng: Generator) -> list:
@@ -152,7 +151,7 @@ class _Gradients:
 
     def draw(self, problem: Problem, state: list, rng: Generator) -> State:
         tables = problem.structure.join_tables(self._kernel().params(state), whole=True)
-        return problem.draw_state(tables, rng)
+        return problem.draw_state(np.where(problem.structure.is_ruled_out, 0.0, tables), rng)
 
     def diverged(self, problem: Problem, state: list) -> bool:
         return self.samples and self._kernel().diverged(state)
@@ -166,7 +165,7 @@ class _Gradients:
         from opinionlab.inference.nuts import Nuts
         from opinionlab.inference.svi import Svi
 
-        return Nuts(self.program, self.n_warmup) if self.samples else Svi(self.program)
+        return Nuts(self.structure, self.n_warmup) if self.samples else Svi(self.structure)
 
     def __reduce__(self) -> tuple:
-        return _Gradients, (self.name, self.program, self.n_warmup)
+        return _Gradients, (self.name, self.structure, self.n_warmup)

@@ -8,12 +8,14 @@ form a *link*. Both the printed formulas and the kernels are made from the links
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from opinionlab.inference.derived.structure import Factor, Ints, Latent, Structure
+from opinionlab.inference.derived.structure import NO_POSITION, Factor, Ints, Latent, Structure
 from opinionlab.inference.derived.values import MAX_NUMBERS, Underivable
 
 MAX_CELLS = 1024  # Latents with more joint values than this are drawn in smaller blocks.
@@ -50,7 +52,10 @@ class Link(NamedTuple):
         inside = [slot for slot, role in enumerate(self.roles) if role != OUTSIDE]
         table = np.moveaxis(table, [slot + 1 for slot in inside], range(-len(inside), 0))
         if table.size // prod(table.shape[-len(inside) :]) * len(values) > MAX_NUMBERS:
-            raise Underivable(f"The site {self.factor.sites[0]!r} has too many cases to list.")
+            raise Underivable(
+                f"The site {self.factor.sites[0]!r} has too many cases to list: let it read fewer "
+                "latents, or latents with fewer values."
+            )
         cells: tuple = (..., *(values[:, self.roles[slot]] for slot in inside))
         return table[cells].reshape(-1, len(values))
 
@@ -81,15 +86,20 @@ def partition(structure: Structure, max_cells: int = MAX_CELLS) -> list[Block]:
             latest[key] = []
             groups.append(latest[key])
         latest[key].append(members)
-    return [block_of(structure, group) for group in groups if any(prod(z.shape) for z in group[0])]
+    return [block for group in groups for block in _blocks(structure, group)]
 
 
-def block_of(
-    structure: Structure, members: Sequence[Sequence[Latent]], only: int | None = None
-) -> Block:
-    """The block with an axis for each of these runs of sites; or just its unit number `only`."""
-    positions = np.column_stack([np.r_[tuple(z.positions for z in each)] for each in members])
-    positions = positions if only is None else positions[[only]]
+def _blocks(structure: Structure, group: list[list[Latent]]) -> Iterator[Block]:
+    """One for each set of these families that exist at the same places."""
+    positions = np.array([np.concatenate([z.position_of for z in each]) for each in group])
+    for exists, places in _alike(positions != NO_POSITION):
+        if exists.any():
+            members = [each[0] for each in compress(group, exists)]
+            yield block_of(structure, members, positions[exists][:, places].T)
+
+
+def block_of(structure: Structure, members: Sequence[Latent], positions: Ints) -> Block:
+    """The block with an axis for the family of each member, and [unit, member] these positions."""
     unit_of, role_of = np.full((2, len(structure.n_values)), OUTSIDE, np.int32)
     unit_of[positions] = np.arange(len(positions))[:, None]
     role_of[positions] = np.arange(len(members))
@@ -102,8 +112,8 @@ def block_of(
         return not link.tables or is_uniform or link.most == 1
 
     return Block(
-        tuple(each[0].family for each in members),
-        tuple(each[0].n_values for each in members),
+        tuple(latent.family for latent in members),
+        tuple(latent.n_values for latent in members),
         positions,
         tuple(link._replace(is_apart=is_apart(link)) for link in links),
     )
@@ -115,8 +125,15 @@ def _links(factor: Factor, unit_of: Ints, role_of: Ints) -> Iterator[Link]:
     for slot, own in enumerate(units):
         elements = np.flatnonzero((own != OUTSIDE) & (units[:slot] != own).all(axis=0))
         patterns = np.where(units[:, elements] == own[elements], roles[:, elements], OUTSIDE)
-        while len(elements):
-            same = (patterns == patterns[:, :1]).all(axis=0)
-            part = factor if same.sum() == len(own) else factor.take(elements[same])
-            yield Link(part, own[elements[same]], tuple(patterns[:, 0].tolist()))
-            elements, patterns = elements[~same], patterns[:, ~same]
+        for pattern, same in _alike(patterns):
+            part = factor if len(same) == len(own) else factor.take(elements[same])
+            yield Link(part, own[elements[same]], tuple(pattern.tolist()))
+
+
+def _alike(columns: NDArray) -> Iterator[tuple[NDArray, Ints]]:
+    """Each of the few distinct columns, and where it stands."""
+    left = np.arange(columns.shape[1])
+    while len(left):
+        same = (columns == columns[:, :1]).all(axis=0)
+        yield columns[:, 0], left[same]
+        left, columns = left[~same], columns[:, ~same]

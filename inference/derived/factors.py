@@ -1,12 +1,16 @@
 """From the sites' terms to factors."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, count
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from opinionlab.inference.derived.indices import TABLE_STEP
 from opinionlab.inference.derived.layout import Layout
+from opinionlab.inference.derived.sites import Site
 from opinionlab.inference.derived.structure import (
     BY_ELEMENT,
     Factor,
@@ -15,7 +19,6 @@ from opinionlab.inference.derived.structure import (
     Use,
 )
 from opinionlab.inference.derived.terms import Terms
-from opinionlab.inference.derived.tracing import Site
 from opinionlab.inference.derived.values import Value, Variable, common_kinds
 
 FEW_SITES = 3  # Up to so many sites of one factor are written out one by one.
@@ -23,21 +26,24 @@ FEW_SITES = 3  # Up to so many sites of one factor are written out one by one.
 
 def factor_of(terms: Terms, latents: dict[str, Latent], layout: Layout, names: dict) -> Factor:
     """One site's. `names` has the arrays by which to print an index, and gains the unnamed."""
-    entry, size = terms.entry, terms.size
+    entry, size = terms.entry, len(terms.places)
     found = dict.fromkeys((*entry.offset.variables, *entry.column.variables))
     order = list(latents)
-    parents = (
-        *sorted((v for v in found if v not in terms.own), key=lambda v: order.index(str(v.site))),
-        *terms.own,
-    )
+
+    def earliest(variable: Variable) -> tuple[int, int]:
+        """In the program, and then in the steps of a scan."""
+        distance = abs(variable.places[0] - terms.places[0]) * (variable.site == terms.site.name)
+        return order.index(str(variable.site)), -distance
+
+    parents = (*sorted((v for v in found if v not in terms.own), key=earliest), *terms.own)
     row_stride, column_stride = layout.strides[entry.uses[0][0]]
     by_data, by_latents = (entry.column, Value.of(0))[:: -1 if entry.column.variables else 1]
     kinds, (offsets, columns) = _common_kinds(parents, size, entry.offset, by_latents)
     tables, rows = np.divmod(offsets, TABLE_STEP)
     entry_offsets = layout.first_entries[tables] + rows * row_stride + columns * column_stride
     base = np.broadcast_to(entry.base.table, size)
-    positions = [latents[str(v.site)].first_position + v.positions for v in parents]
-    return Factor(
+    positions = [latents[str(v.site)].position_of[v.places] for v in parents]
+    factor = Factor(
         sites=(terms.site.name,),
         parents=np.array(positions, np.int32).reshape(len(parents), size).T,
         families=tuple(latents[str(v.site)].family for v in parents),
@@ -47,9 +53,14 @@ def factor_of(terms: Terms, latents: dict[str, Latent], layout: Layout, names: d
         entry_offsets=entry_offsets.astype(np.int32),
         row_bases=base.astype(np.int32),
         row_offsets=(layout.first_rows[tables] + rows).astype(np.int32),
+        is_copy=np.zeros(size, bool),
         is_observed=terms.site.is_observed,
         uses=_uses(terms, parents, tables, layout.tables, names),
     )
+    if (terms.weights == 1).all():
+        return factor
+    elements = np.repeat(np.arange(size), terms.weights)
+    return factor.take(elements)._replace(is_copy=np.diff(elements, prepend=-1) == 0)
 
 
 def _common_kinds(
@@ -76,12 +87,12 @@ def _uses(
             return slots if at.kinds is None else ("i", *slots)
         if len(at.table) == 1:
             return str(at.table[0])
-        if (at.table == np.arange(len(at.table))).all():
+        if terms.site.kind != "counts" and np.array_equal(at.table, terms.places):
             return "i"
-        known = (name for name, array in names.items() if np.array_equal(array.ravel(), at.table))
+        known = (name for name, array in _named(terms, names) if np.array_equal(array, at.table))
         fresh = (name for n in count(1) if (name := f"row{n}") not in names)
         name = next(chain(known, fresh))
-        names[name] = at.table
+        names.setdefault(name, at.table)
         return f"{name}(i)"
 
     def when(number: int) -> Any:
@@ -98,6 +109,19 @@ def _uses(
         rows = (index(at) for at in place if name or at.variables or len(at.table) > 1)
         uses.append(Use(name, tuple(rows), when(number), bool(terms.is_plain)))
     return tuple(dict.fromkeys(uses))
+
+
+def _named(terms: Terms, names: dict) -> Iterator[tuple[str, Ints]]:
+    """[element] each array that has a name and suits the site, and the place on each plate."""
+    site = terms.site
+    for name, array in names.items():
+        if array.size == len(terms.places):
+            yield name, array.ravel()
+        with suppress(ValueError):
+            whole = array if array.size == prod(site.shape) else np.broadcast_to(array, site.shape)
+            yield name, whole.flat[terms.places]
+    if len(site.plates) == len(site.shape):
+        yield from zip(site.plates, np.unravel_index(terms.places, site.shape), strict=True)
 
 
 def merged(factors: list[Factor]) -> tuple[Factor, ...]:

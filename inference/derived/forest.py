@@ -103,14 +103,17 @@ def _plant(structure: Structure, blocks: list[Block]) -> tuple[Forest, Ints] | N
     if not (found := _order(n_nodes, *ends[:, ends[0] != ends[1]])):
         return None
     order, parents, trees = found
-    rank = np.argsort(order)
+    rank, owners = np.argsort(order), np.repeat(np.arange(len(blocks)), counts)[order]
 
     maps, offsets = [np.zeros(0, int)], [np.zeros(0, int)]
     parts, keys = [np.zeros((0, 4), int)], [np.zeros(0, int)]
     for factor, nodes in zip(factors, touched, strict=True):
         lower, upper = rank[nodes].max(axis=0), rank[nodes].min(axis=0)
         lines = sum(map(len, offsets)) + factor.kinds * np.int64(factor.entry_offsets.shape[1])
-        own, above = (_maps(factor, rank[nodes] == side, blocks, maps) for side in (lower, upper))
+        own, above = (
+            _maps(factor, rank[nodes] == side, owners[side], blocks, maps)
+            for side in (lower, upper)
+        )
         parts.append(np.column_stack([factor.entry_bases, lines, own, above]))
         keys.append(2 * lower + (lower != upper))
         offsets.append(factor.entry_offsets.ravel())
@@ -148,13 +151,19 @@ def _order(n_nodes: int, first: Ints, second: Ints) -> tuple[Ints, Ints, Ints] |
     return order[1:][np.argsort(trees[order[1:]], kind="stable")], parents[:-1], trees
 
 
-def _maps(factor: Factor, inside: NDArray[np.bool_], blocks: list[Block], maps: list[Ints]) -> Ints:
-    """[element] where its map starts, for the unit with [parent, element] the parents `inside`."""
+def _maps(
+    factor: Factor, inside: NDArray[np.bool_], owners: Ints, blocks: list[Block], maps: list[Ints]
+) -> Ints:
+    """[element] where its map starts, for the unit with [parent, element] the parents `inside`.
+
+    `owners` [element] is the number of that unit's block.
+    """
     strides = np.cumprod((1, *factor.sizes[:0:-1]))[::-1]
-    patterns, starts = 2 ** np.arange(len(inside)) @ inside, np.zeros(inside.shape[1], int)
+    patterns = (owners << len(inside)) + 2 ** np.arange(len(inside)) @ inside
+    starts = np.zeros(inside.shape[1], int)
     for pattern in np.flatnonzero(np.bincount(patterns)):
         slots = [slot for slot in range(len(inside)) if pattern >> slot & 1]
-        block = next(block for block in blocks if factor.families[slots[0]] in block.families)
+        block = blocks[pattern >> len(inside)]
         columns = [block.families.index(factor.families[slot]) for slot in slots]
         starts[patterns == pattern] = sum(map(len, maps))
         maps.append(block.values[:, columns] @ strides[slots])

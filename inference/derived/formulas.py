@@ -46,6 +46,7 @@ class Formulas:
         for table in self._tables.values():
             left = n.at(n.of("N", table.name), self._letters(table))
             yield n.equation(left, "=", [self._tally(table, "[{}]")])
+        yield from map(n.paragraph, self._conventions())
         factors = []
         for table in self._tables.values():
             row = self._letters(table)[:-1]
@@ -98,6 +99,16 @@ class Formulas:
         for table in self._tables.values():
             left = n.at(n.name(table.name), self._letters(table))
             yield n.equation(left, n.proportional, [self._tally(table, "q({})")])
+
+    def _conventions(self) -> Iterator[str]:
+        """What a reader must know of the ranges of the sums and products."""
+        structure = self.structure
+        if not all(latent.exists.all() for latent in structure.latents):
+            yield "A sum or product skips masked places, and takes observed and latent ones apart."
+        if any(factor.is_copy.any() for factor in structure.factors):
+            yield "A term of weight n stands n times in a sum or product, with the same latents."
+        if structure.is_ruled_out.any():
+            yield "Where α is 0 the count must be 0, and B leaves that entry out."
 
     def _link(self, link: Link, block: Block, earlier: list[_Term], as_product: bool) -> list[str]:
         """A link's factors. `earlier` has the terms that these see, and gets their own."""

@@ -1,7 +1,8 @@
 """One entry of an array of the program, followed back through its operations to where it came from.
 
 An entry of `phi[z]` is an entry of `phi` whose row is an entry of `z`, and so on. All elements of a
-site are followed at once, as `Value`s, and no array of tokens by words is ever made.
+site are followed at once, as `Value`s, and no array of tokens by words is ever made. Elements
+that part ways, as the first step of a scan does from the others, are `Split` and followed anew.
 """
 
 from collections.abc import Callable
@@ -14,10 +15,14 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from opinionlab.inference.derived.tracing import Node, Site
+from opinionlab.inference.derived.graph import Node
+from opinionlab.inference.derived.scanning import Carry
+from opinionlab.inference.derived.sites import Site
 from opinionlab.inference.derived.values import Underivable, Value, Variable, apply
 
 Place = tuple[Value, ...]
+Sources = dict[int, Site | Carry]  # By their keys in the graph.
+MAX_STEPS_BACK = 20  # In a scan, from a term to a latent that it reads.
 TABLE_STEP = 2**40  # A row's number is its table's times this, plus its own.
 NOWHERE = -(2**62)  # The row that an index out of range names.
 
@@ -64,19 +69,34 @@ class Entry:
     uses: tuple[tuple[int, Place], ...]
 
 
+class Split(Exception):
+    """The elements must be followed in two parts: [element] those `chosen`, and the others."""
+
+    def __init__(self, chosen: NDArray[np.bool_]) -> None:
+        self.chosen = chosen
+
+
+def for_all(holds: NDArray[np.bool_]) -> bool:
+    """Whether something holds for all elements or for none. Otherwise they are `Split`."""
+    if holds.any() and not holds.all():
+        raise Split(holds)
+    return bool(holds.all())
+
+
 class Follower:
-    """Follows the arrays of one site.
+    """Follows the arrays of one site, for `size` of its elements.
 
     Attributes:
         tables: the program's Dirichlet sites, to which rows of constants are added as they are met.
         column: the variable that runs over the site's categories.
     """
 
-    def __init__(self, sites: dict[str, Site], tables: list[Any], site: Site, size: int) -> None:
-        self.sites, self.tables, self.site, self.size = sites, tables, site, size
+    def __init__(self, sources: Sources, tables: list[Any], site: Site, size: int) -> None:
+        self.sources, self.tables, self.site, self.size = sources, tables, site, size
         self.column = Variable(1 if site.kind == "density" else site.n_values)
         self._latents: list[Variable] = []
         self._known: dict[tuple, Any] = {}
+        self._steps_back = 0
 
     def at(self, array: Any, place: Place) -> Any:
         """The `Value` or `Entry` at a place. An array of fewer or shorter axes is broadcast."""
@@ -95,8 +115,8 @@ class Follower:
         if isinstance(found := self.at(array, place), Entry):
             raise Underivable(
                 f"puts {self.tables[found.uses[0][0]].name!r} through {use}, so its density is no "
-                "product of that site's entries: pass rows unchanged as probs=, and give any "
-                "mixture its own discrete site"
+                "product of that site's entries: pass rows unchanged as probs=, give any "
+                "mixture its own discrete site, and rule categories out by zeros in the prior"
             )
         return found
 
@@ -125,23 +145,39 @@ class Follower:
         place = Value.of(0 if kinds is None else kinds), *map(Value.of, latents)
         return _entry(number, rows.shape[:-1], place, column)
 
-    def _site(self, node: Node, place: Place) -> Value | Entry:
-        site = self.sites[node.params["site"]]
-        if site.kind == "table":
-            *row, column = (*place, Value.of(1)) if site.is_binary else place
-            number = next(n for n, table in enumerate(self.tables) if table is site)
-            return _entry(number, site.shape[:-1], tuple(row), column)
-        if any(at.variables for at in place):
-            raise Underivable(
-                f"sums over the positions of {site.name!r}, or lets a latent choose among them: "
-                "leave a factor unsummed, and choose with jnp.where"
-            )
-        positions = np.broadcast_to(_ravel(site.shape, *(at.table for at in place)), self.size)
+    def _source(self, node: Node, place: Place) -> Value | Entry:
+        source = self.sources[node.params["key"]]
+        if isinstance(source, Carry):
+            return self._carried(source, place)
+        if source.kind != "table":
+            return self._latent(source, place)
+        *row, column = (*place, Value.of(1)) if source.is_binary else place
+        number = next(n for n, table in enumerate(self.tables) if table is source)
+        return _entry(number, source.shape[:-1], tuple(row), column)
+
+    def _latent(self, site: Site, place: Place) -> Value:
+        _require_data(place, f"the positions of {site.name!r}")
+        exists = for_all(np.asarray(site.weights[tuple(at.table for at in place)] > 0))
+        places = np.broadcast_to(_ravel(site.shape, *(at.table for at in place)), self.size)
         for variable in self._latents:
-            if variable.site == site.name and np.array_equal(variable.positions, positions):
+            if variable.site == site.name and np.array_equal(variable.places, places):
                 return Value.of(variable)
-        self._latents.append(Variable(site.n_values, site.name, positions))
+        self._latents.append(Variable(site.n_values, site.name, places, exists))
         return Value.of(self._latents[-1])
+
+    def _carried(self, carry: Carry, place: Place) -> Value | Entry:
+        _require_data(place[:1], "the steps of a scan")
+        if for_all(place[0].table == carry.first_step):
+            return self.at(carry.arrays["first"], place[1:])
+        if self._steps_back == MAX_STEPS_BACK:
+            raise Underivable(
+                f"reads a carry that reaches over {MAX_STEPS_BACK} steps back: carry only the "
+                "latest latents, and index the scan's outputs for any others"
+            )
+        self._steps_back += 1
+        found = self.at(carry.arrays["next"], (Value(place[0].table - carry.direction), *place[1:]))
+        self._steps_back -= 1
+        return found
 
     def _compute(self, node: Node, place: Place) -> Value | Entry:
         name = node.primitive.name
@@ -151,7 +187,8 @@ class Follower:
                 return replace(last, column=apply(lambda column: 1 - column, last.column))
         if name not in _BY_NUMPY and name not in _BY_JAX:
             raise Underivable(
-                f"uses the operation {name!r} on a sampled value, which is not followed"
+                f"uses the operation {name!r} on a sampled value, which is not followed: compute "
+                "the result for each value beforehand, and let the latent index those results"
             )
         values = [self.number(array, place, f"the operation {name!r}") for array in node.inputs]
         return apply(_BY_NUMPY.get(name) or partial(_by_jax, node), *values)
@@ -168,6 +205,8 @@ class Follower:
 
     def _choose(self, which: Value, case: Callable[[int], Value | Entry]) -> Value | Entry:
         used = np.unique(which.table).astype(int).tolist()
+        if self._steps_back and not which.variables:  # A case that is not taken may lead far back.
+            for_all(which.table == used[0])
         cases = [case(number) for number in used]
 
         def chosen(values: list[Value]) -> Value:
@@ -238,7 +277,7 @@ class Follower:
         if not outside.table.any():
             return found
         if not isinstance(found, Entry):
-            raise Underivable("indexes an array beyond its end")
+            raise Underivable("indexes an array beyond its end: give it an entry for each index")
         return replace(found, offset=apply(np.where, outside, Value.of(NOWHERE), found.offset))
 
     def _reshape(self, node: Node, place: Place) -> Value | Entry:
@@ -275,7 +314,9 @@ class Follower:
         """A sum of products; or, with weights that are all 0 but for one 1, a choice of a row."""
         (summed, batched), arrays = node.params["dimension_numbers"], node.inputs
         if len(summed[0]) != 1:
-            raise Underivable("sums a product over several axes at once, which is not followed")
+            raise Underivable(
+                "sums a product over several axes at once: index by the latents instead"
+            )
         variable = Variable(arrays[0].shape[summed[0][0]])
 
         def operand(side: int, along: Value) -> Any:
@@ -313,7 +354,7 @@ def _each(function: Callable, place: Place, *settings: Any) -> list[Value]:
 
 _ZERO = Value.of(0)
 _RULES: dict[str, Callable] = {
-    "site": Follower._site,
+    "source": Follower._source,
     "convert_element_type": Follower._convert,
     "select_n": Follower._select,
     "concatenate": Follower._concatenate,
@@ -342,6 +383,14 @@ _RULES: dict[str, Callable] = {
         )
     ),
 }
+
+
+def _require_data(place: Place, what: str) -> None:
+    if any(at.variables for at in place):
+        raise Underivable(
+            f"sums over {what}, or lets a latent choose among them: give each its own term, as in "
+            "a factor that is left unsummed, and choose with jnp.where"
+        )
 
 
 def _entry(table: int, shape: tuple[int, ...], place: Place, column: Value) -> Entry:

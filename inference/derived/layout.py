@@ -1,15 +1,16 @@
 """All tables in one flat vector."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from opinionlab.inference.derived.sites import Site
 from opinionlab.inference.derived.structure import (
     Floats,
     Table,
 )
 from opinionlab.inference.derived.terms import Terms
-from opinionlab.inference.derived.tracing import Site
 from opinionlab.inference.derived.values import Underivable
 
 
@@ -21,6 +22,11 @@ class Layout:
     """
 
     def __init__(self, tables: list[Any], terms: list[Terms]) -> None:
+        if sum(prod(table.shape) for table in tables) >= 2**31:
+            raise Underivable(
+                "The program's tables have 2³¹ entries or more: give them fewer rows or "
+                "categories, as by dropping rare words."
+            )
         self.tables, groups = tables, np.arange(len(tables))
         for each in terms:
             met = groups[[number for number, _ in each.entry.uses]]
@@ -46,8 +52,6 @@ class Layout:
                 fixed += [not isinstance(tables[number], Site)] * len(part)
         self.prior, self.row_of = np.concatenate(priors), np.concatenate(rows_of).astype(np.int32)
         self.is_fixed = np.array(fixed, bool)
-        if len(self.prior) >= 2**31:
-            raise Underivable("The program's tables have more than 2³¹ entries.")
 
     @property
     def sites(self) -> tuple[Table, ...]:

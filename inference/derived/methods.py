@@ -144,6 +144,6 @@ class Em:
     def _at(self, problem: Problem, tables: Floats) -> dict[str, Any]:
         structure, logs = problem.structure, logarithms(tables)
         log_likelihood, counts = problem.summed.expect(logs)
-        free = ~structure.is_fixed.take(structure.row_of)
+        free = structure.is_free
         objective = log_likelihood + (structure.prior[free] * logs[free]).sum()
         return {"tables": tables, "counts": counts, "objective": objective}

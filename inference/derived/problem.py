@@ -87,11 +87,12 @@ class Problem:
     def draw_tables(self, masses: Floats, rng: np.random.Generator) -> Floats:
         """[entry] a draw of each Dirichlet row, given its concentrations."""
         structure = self.structure
-        masses = np.where(structure.is_fixed.take(structure.row_of), 1.0, masses)
+        masses = np.where(structure.is_free, masses, 1.0)
         # Gamma(a) = Gamma(a + 1) · U^(1/a), in logs, since a whole row can underflow at small a.
         logs = (
             np.log(rng.standard_gamma(masses + 1)) - rng.standard_exponential(len(masses)) / masses
         )
+        logs[structure.is_ruled_out] = -np.inf
         largest = np.full(len(structure.is_fixed), -np.inf)
         np.maximum.at(largest, structure.row_of, logs)
         return structure.normalised(np.exp(logs - largest.take(structure.row_of)) + FLOOR)

@@ -2,49 +2,53 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from math import prod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from opinionlab.inference.derived.admission import admit
 from opinionlab.inference.derived.factors import factor_of, merged
+from opinionlab.inference.derived.indices import Sources
 from opinionlab.inference.derived.layout import Layout
-from opinionlab.inference.derived.structure import (
-    Latent,
-    Structure,
-)
-from opinionlab.inference.derived.terms import terms_of
-from opinionlab.inference.derived.tracing import Node, Site, named_arrays, trace
+from opinionlab.inference.derived.sites import Site
+from opinionlab.inference.derived.structure import UNSEEN, Ints, Latent, Structure
+from opinionlab.inference.derived.terms import log_coefficient, terms_of
+from opinionlab.inference.derived.tracing import named_arrays, trace
 from opinionlab.inference.derived.values import Underivable
 
 
 def read(program: Callable[[], Any]) -> Structure:
     """The structure of a program that needs no arguments. Raise `Underivable` if it has none."""
-    sites = {site.name: site for site in trace(program)}
-    tables: list[Any] = [site for site in sites.values() if site.kind == "table"]
+    sites, carries = trace(program)
+    sources: Sources = {site.key: site for site in sites if site.key is not None}
+    sources |= {carry.key: carry for carry in carries}
+    for site in sites:
+        with _about(site):
+            admit(site)
+    tables: list[Any] = [site for site in sites if site.kind == "table"]
     terms = []
-    for site in sites.values():
-        try:
-            if site.kind == "table":
-                _require_prior(site.arrays["prior"])
-            elif found := terms_of(sites, tables, site):
-                terms.append(found)
-        except Underivable as reason:
-            raise Underivable(f"The site {site.name!r} {reason}.") from None
-    latents, layout = _latents(list(sites.values())), Layout(tables, terms)
-    names = named_arrays(program)
+    for site in (site for site in sites if site.kind != "table"):
+        with _about(site):
+            terms += terms_of(sources, tables, site)
+    latents, layout = _latents(sites), Layout(tables, terms)
+    names = {site.twin.name: latents[site.name].observed for site in sites if site.twin}
+    names |= named_arrays(program)
     factors = merged([factor_of(each, latents, layout, names) for each in terms])
     arrays = layout.prior, layout.row_of, layout.is_fixed
     constant = sum(each.constant for each in terms)
+    constant += sum(log_coefficient(site) for site in sites if site.kind == "counts")
     return Structure(layout.sites, tuple(latents.values()), factors, *arrays, constant)
 
 
-def _require_prior(prior: Any) -> None:
-    if isinstance(prior, Node):
-        raise Underivable("has a prior that depends on another site: give it constants")
-    if not (np.isfinite(prior) & (prior > 0)).all():
-        raise Underivable("needs a positive, finite concentration")
+@contextmanager
+def _about(site: Site) -> Iterator[None]:
+    """Makes a reason into a sentence about this site."""
+    try:
+        yield
+    except Underivable as reason:
+        raise Underivable(f"The site {site.name!r} {reason}.") from None
 
 
 def _latents(sites: list[Site]) -> dict[str, Latent]:
@@ -54,8 +58,16 @@ def _latents(sites: list[Site]) -> dict[str, Latent]:
     latents, first = {}, 0
     for stem, site in zip(stems, own, strict=True):
         family = stem if stem and kinds[stem, site.n_values] == stems.count(stem) > 1 else site.name
+        exists = np.asarray(site.weights > 0)
+        positions = slice(first, first := first + int(exists.sum()))
         latents[site.name] = Latent(
-            site.name, family, site.shape, site.plates, site.n_values, first
+            site.name, family, site.plates, site.n_values, positions, exists, _observed(site)
         )
-        first += prod(site.shape)
     return latents
+
+
+def _observed(site: Site) -> Ints:
+    if not site.twin:
+        return np.broadcast_to(UNSEEN, site.shape)
+    values = np.asarray(site.twin.arrays["value"], float)
+    return np.where(site.twin.weights > 0, values, UNSEEN).astype(int)

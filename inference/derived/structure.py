@@ -4,7 +4,7 @@
 
 All tables lie in one flat vector of *entries*, cut into *rows* that each sum to 1. A table of
 constants, such as a channel, is there too, with rows that are *fixed*. A state is a flat vector
-with a *position* for each latent value.
+with a *position* for each latent value; padding and observed values have none.
 """
 
 from collections.abc import Mapping
@@ -22,7 +22,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Index = int | str  # In a formula: the number of one of a factor's parents, or a name for data.
 
-BY_ELEMENT = "parents", "kinds", "entry_bases", "row_bases"
+BY_ELEMENT = "parents", "kinds", "entry_bases", "row_bases", "is_copy"
+UNSEEN = NO_POSITION = -1
 
 
 class Table(NamedTuple):
@@ -40,20 +41,55 @@ class Table(NamedTuple):
         return (rows[:, None] + self.strides[1] * np.arange(self.shape[-1])).reshape(self.shape)
 
 
-class Latent(NamedTuple):
-    """A Categorical or Bernoulli site. A loop's sites, such as z_0 and z_1, share a `family`."""
+@dataclass(frozen=True, eq=False)
+class Latent:
+    """A Categorical or Bernoulli site. A loop's sites, such as z_0 and z_1, share a `family`.
+
+    Attributes:
+        positions: where its values lie in a state.
+        exists: in the site's shape, where it has a latent: not at padding, nor where observed.
+        observed: in that shape, the values that an `obs_mask` gives, and elsewhere `UNSEEN`.
+    """
 
     name: str
     family: str
-    shape: tuple[int, ...]
     plates: tuple[str, ...]
     n_values: int
-    first_position: int
+    positions: slice
+    exists: NDArray[np.bool_]
+    observed: Ints
 
     @property
-    def positions(self) -> slice:
-        """Where its values lie in a state."""
-        return slice(self.first_position, self.first_position + prod(self.shape))
+    def shape(self) -> tuple[int, ...]:
+        """The site's, with its padding."""
+        return self.exists.shape
+
+    @cached_property
+    def position_of(self) -> NDArray[np.int32]:
+        """[flat place in the site] its position, or `NO_POSITION`."""
+        positions = np.full(self.exists.size, NO_POSITION, np.int32)
+        positions[self.exists.ravel()] = np.r_[self.positions]
+        return positions
+
+    def padded(self, state: Ints) -> Ints:
+        """[..., *shape] its values in [..., position] states, with 0 for the padding."""
+        whole = np.empty(state.shape[:-1] + self.shape, state.dtype)
+        whole[...] = np.maximum(self.observed, 0)
+        whole[..., self.exists] = state[..., self.positions]
+        return whole
+
+    def unpadded(self, given: ArrayLike) -> Ints:
+        """Undo `padded`, for one state, which must keep to the observed values."""
+        values = np.asarray(given)
+        if values.shape != self.shape or values.dtype.kind not in "iub":
+            raise Misfit(f"{self.name!r} must hold integers in the shape {self.shape}.")
+        if len(wrong := np.argwhere((self.observed != UNSEEN) & (values != self.observed))):
+            place = tuple(wrong[0].tolist())
+            raise Misfit(
+                f"{self.name!r} is observed as {self.observed[place]} at {list(place)}, but the "
+                f"state holds {values[place]} there."
+            )
+        return values[self.exists]
 
 
 class Use(NamedTuple):
@@ -82,6 +118,7 @@ class Factor(NamedTuple):
     Attributes:
         parents: [element, parent] positions.
         families, sizes: of each parent.
+        is_copy: [element] whether it repeats the one before, for a weight above 1.
         is_observed: whether its category is given by the data.
         own_uses: each site's, if they are few and have the same parents.
     """
@@ -95,6 +132,7 @@ class Factor(NamedTuple):
     entry_offsets: Ints
     row_bases: Ints
     row_offsets: Ints
+    is_copy: NDArray[np.bool_]
     is_observed: bool
     uses: tuple[Use, ...]
     own_uses: tuple[tuple[Use, ...], ...] = ()
@@ -117,7 +155,7 @@ class Structure:
     """What every derived method works from.
 
     Attributes:
-        prior: [entry] a concentration, or the value of a fixed entry.
+        prior: [entry] a concentration, or the value of a fixed entry. With 0 it is always 0.
         row_of: [entry] its row.
         is_fixed: [row].
     """
@@ -133,8 +171,18 @@ class Structure:
     @cached_property
     def n_values(self) -> Ints:
         """[position] how many values it can take."""
-        sizes = [prod(latent.shape) for latent in self.latents]
+        sizes = [latent.positions.stop - latent.positions.start for latent in self.latents]
         return np.repeat([latent.n_values for latent in self.latents], sizes).astype(np.int64)
+
+    @cached_property
+    def is_free(self) -> NDArray[np.bool_]:
+        """[entry] whether it is inferred: neither in a fixed row nor ruled out."""
+        return ~self.is_fixed.take(self.row_of) & (self.prior > 0)
+
+    @cached_property
+    def is_ruled_out(self) -> NDArray[np.bool_]:
+        """[entry] whether it lies in a Dirichlet row and has a concentration of 0."""
+        return ~self.is_fixed.take(self.row_of) & (self.prior == 0)
 
     @cached_property
     def families(self) -> dict[str, list[Latent]]:
@@ -148,6 +196,7 @@ class Structure:
 
     def normalised(self, entries: Floats) -> Floats:
         """[entry] each Dirichlet row over its sum, and the fixed rows as they are."""
+        entries = np.where(self.is_ruled_out, 0.0, entries)
         with np.errstate(invalid="ignore"):
             shares = entries / self.totals(entries).take(self.row_of)
         return np.where(self.is_fixed.take(self.row_of), self.prior, shares)
@@ -188,22 +237,19 @@ class Structure:
 
     def split_state(self, state: Ints) -> dict[str, Ints]:
         """[..., position] by site."""
-        leading = state.shape[:-1]
-        return {z.name: state[..., z.positions].reshape(leading + z.shape) for z in self.latents}
+        return {latent.name: latent.padded(state) for latent in self.latents}
 
     def checked(self, state: Any) -> NDArray[np.uint32]:
         """A flat copy of one state, given by site or flat, once it is certain that it fits."""
-        if isinstance(state, np.ndarray) and state.shape == self.n_values.shape:
-            state = self.split_state(state)
-        _require_names(state, [latent.name for latent in self.latents])
+        is_flat = isinstance(state, np.ndarray) and state.shape == self.n_values.shape
+        if not (is_flat and state.dtype.kind in "iub"):
+            _require_names(state, [latent.name for latent in self.latents])
         parts = [np.zeros(0, np.uint32)]
         for latent in self.latents:
-            values = np.asarray(state[latent.name])
-            if values.shape != latent.shape or values.dtype.kind not in "iub":
-                raise Misfit(f"{latent.name!r} must hold integers in the shape {latent.shape}.")
+            values = state[latent.positions] if is_flat else latent.unpadded(state[latent.name])
             if ((values < 0) | (values >= latent.n_values)).any():
                 raise Misfit(f"{latent.name!r} must lie between 0 and {latent.n_values - 1}.")
-            parts.append(values.ravel().astype(np.uint32))
+            parts.append(values.astype(np.uint32))
         return np.concatenate(parts)
 
 

@@ -82,10 +82,11 @@ def _settled(mass: float, prior: float) -> float:
 @lean_inlined
 def moved(urns: Urns, entry: int, row: int, times: float) -> tuple[float, float]:
     """The mass and the total with an element put in, or with `times` below 0 taken out."""
-    change = times * urns.rows[row, 2]
-    mass, total = urns.masses[entry] + change, urns.rows[row, 0] + change
-    if mass < ROUNDED:
-        return _settled(mass, urns.priors[entry]), _settled(total, urns.rows[row, 1])
+    old, change = urns.masses[entry], times * urns.rows[row, 2]
+    mass, total = old + change, urns.rows[row, 0] + change
+    if min(old, mass) < ROUNDED:
+        prior = urns.priors[entry]  # With 0 it gains no mass, even from an impossible state.
+        return _settled(mass, prior) if prior else 0.0, _settled(total, urns.rows[row, 1])
     return mass, total
 
 

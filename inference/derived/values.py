@@ -22,11 +22,15 @@ class Underivable(ValueError):
 
 @dataclass(eq=False)
 class Variable:
-    """A latent, at [element] `positions` of its site; or, without a site, a place along an axis."""
+    """A latent, at [element] flat `places` of its site; or, without one, a place along an axis.
+
+    A latent that is masked there does not `exist`, and must make no difference to any term.
+    """
 
     size: int
     site: str | None = None
-    positions: Any = None
+    places: Any = None
+    exists: bool = True
 
 
 @dataclass(eq=False)
@@ -83,7 +87,7 @@ def apply(function: Callable, *values: Value) -> Value:
     if prod(shape) > MAX_NUMBERS:
         raise Underivable(
             "needs a table of its own for too many elements and latent values: index by latents "
-            "and by data on separate axes"
+            "and by data on separate axes, and by fewer latents at once"
         )
     table = function(*(value.over(variables, firsts) for value in values))
     return _simplest(np.broadcast_to(table, shape), variables, kinds)

@@ -39,15 +39,19 @@ class HeldOut:
 
 
 def random_part(problem: Problem, seed: int) -> HeldOut | None:
-    """A random tenth of the observations, given the rest. None if there are too few to part."""
+    """A random tenth of the observations, given the rest. None if there are too few to part.
+
+    The copies that a weight makes of one observation stay together.
+    """
     structure, rng = problem.structure, np.random.default_rng(seed)
-    if (total := _n_observations(structure)) < 2:
+    total = sum(int((~factor.is_copy).sum()) for factor in structure.factors if _is_data(factor))
+    if total < 2:
         return None
     kept, factors = rng.permutation(total) >= HELD_OUT_SHARE * total, []
     for factor in structure.factors:
         if _is_data(factor):
-            own, kept = np.split(kept, [len(factor.kinds)])
-            factor = factor.take(own)
+            own, kept = np.split(kept, [(~factor.is_copy).sum()])
+            factor = factor.take(own[np.cumsum(~factor.is_copy) - 1])
         if len(factor.kinds):
             factors.append(factor)
     return HeldOut(problem, Problem(structure.with_factors(factors)))

@@ -44,13 +44,13 @@ class Field:
 class _Fitter:
     """Fits of one problem by one method, which is compiled no more often than it must be."""
 
-    def __init__(self, field: Field, choice: Any, problem: Problem, source: Any) -> None:
-        self.field, self.choice, self.problem, self.source = field, choice, problem, source
+    def __init__(self, field: Field, choice: Any, problem: Problem) -> None:
+        self.field, self.choice, self.problem = field, choice, problem
         self.method: Any = None
 
     def prepare(self, n_warmup: int) -> None:
         if self.method is None or self.method.name == "nuts":  # It is compiled for its warm-up.
-            self.method = derived_method(self.choice, self.source, n_warmup)
+            self.method = derived_method(self.choice, self.problem.structure, n_warmup)
             self.method.init(self.problem, np.random.default_rng(self.field.seed))
         self.n_warmup = n_warmup
 
@@ -75,10 +75,8 @@ class _Entrant:
 
     def __post_init__(self) -> None:
         field, given = self.field, self.held_out.given if self.held_out else None
-        self._whole = _Fitter(
-            field, self.choice, field.derivation.problem, field.derivation.program
-        )
-        self._part = _Fitter(field, self.choice, given, given.structure) if given else None
+        self._whole = _Fitter(field, self.choice, field.derivation.problem)
+        self._part = _Fitter(field, self.choice, given) if given else None
 
     def prepare(self, length: int) -> None:
         self._whole.prepare(length // 2)

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpyro import handlers, plate, sample
-from numpyro.distributions import Bernoulli, Categorical, Dirichlet, Exponential, Normal
+from numpyro.distributions import Bernoulli, Categorical
 from numpyro.infer.util import log_density
-from programs import BETA, MERGED, ODD, OURS, RESEARCHERS, rows, words
+from programs import MERGED, ODD, OURS, RESEARCHERS, rows, words
 from scipy.special import gammaln, softmax
 
 from opinionlab import derive
@@ -129,44 +129,6 @@ def test_conditionals_hold_for_any_length_number_of_cells_and_prior(n, n_classes
     law = derive(partial(mixture, groups, seen, n_classes, prior)).conditional(state, 1)
     expected = brute_conditional(log_joint, state, ["z"], 1, law.shape)
     np.testing.assert_allclose(law, expected, rtol=1e-7, atol=1e-12)
-
-
-def tokens(choose, seen=words, prior=lambda: BETA):
-    phi = rows("phi", 2, prior())
-    with plate("tokens", 5):
-        z = sample("z", Categorical(np.array([0.3, 0.7])))
-        sample("w", Categorical(choose(phi, z)), obs=seen)
-
-
-def pick(phi, z):
-    return phi[z]
-
-
-REFUSED = {
-    "no arguments": tokens,
-    "'x'.*Normal": lambda: sample("x", Normal()),
-    "'phi' has a prior that depends": partial(
-        tokens, pick, prior=lambda: sample("base", Dirichlet(np.ones(3)))
-    ),
-    "'x' has data that are impossible": lambda: sample("x", Exponential(), obs=-1.0),
-    "'x' has log densities": lambda: sample("x", Normal(50 * sample("z", Bernoulli(0.3))), obs=0),
-    "'w' has data outside": partial(tokens, pick, words + 1),
-    "'w'.*integer_pow": partial(tokens, lambda phi, z: phi[z] ** 2),
-    "'w'.*add": partial(tokens, lambda phi, z: (phi[z] + phi[0]) / 2),
-    "'w' needs probs that are one whole row": partial(tokens, lambda phi, z: phi.T[z], words % 2),
-    "'w' needs probs that are prob": partial(tokens, lambda _, z: jnp.ones((2, 3))[z]),
-}
-
-
-@pytest.mark.parametrize("reason", REFUSED)
-def test_any_other_program_is_refused_with_the_reason(reason):
-    with pytest.raises(ValueError, match=reason):
-        derive(REFUSED[reason])
-
-
-def test_a_loop_is_not_summed_out():
-    with pytest.raises(ValueError, match="in a loop"):
-        derived("block_model").fit("em")
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_cvb0_is_the_exact_conditional_where_the_rest_is_certain(name):
     state = problem.structure.split_state(problem.start(np.random.default_rng(0)))
     laws, _ = method.step(problem, method.init(problem, np.random.default_rng(0)), None)
     first = problem.singles[0].positions[0]
-    sites = [z.name for z in problem.structure.latents if z.first_position in first]
+    sites = [z.name for z in problem.structure.latents if z.positions.start in first]
     expected = derivation.conditional(state, 0, sites).ravel()
     np.testing.assert_allclose(laws[: len(expected)], expected, atol=1e-10)
 

@@ -85,7 +85,10 @@ def estimate(
 
     forward, ends = runs(firsts, path, rngs[:n_runs])
     if not np.isfinite(forward).any():
-        raise ValueError("No run found a state in which the data are possible.")
+        raise ValueError(
+            "No run found a state in which the data are possible: raise n_runs, or compare the "
+            "models on held-out data."
+        )
     lasts = [
         ends[n] if truth is None else truth for n in rng.choice(n_runs, n_runs, p=softmax(forward))
     ]

@@ -93,7 +93,7 @@ class Formulas:
             return
         yield n.paragraph("\nThe E-step, at the current tables:")
         yield n.equation(
-            f"q({n.words('latents')})", n.proportional, self._products(fixed_only=False)
+            f"q({n.words('latents')})", n.proportional, self._products(fixed_only=False) or ["1"]
         )
         yield n.paragraph("The M-step, normalised over the last index. A fit adds α to each sum.")
         for table in self._tables.values():

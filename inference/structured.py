@@ -15,26 +15,27 @@ from numpy.typing import NDArray
 
 from opinionlab.inference.derived.forest import Summed
 from opinionlab.inference.derived.problem import logarithms
-from opinionlab.inference.derived.reading import read
-from opinionlab.inference.derived.structure import Structure
+from opinionlab.inference.derived.reading import Read, read
 from opinionlab.inference.derived.values import Underivable
 from opinionlab.inference.enumerated import Enumerated
 from opinionlab.inference.simplex import Params
 
 FEW_LATENTS = 200  # Up to so many, a call out of JAX costs more than NumPyro's own enumeration.
 
-Source = Callable[[], Any] | Structure  # A structure can hold a part of a program's data.
+
+Source = Callable[[], Any] | Read
 
 
-def likelihood_of(program: Source) -> "Structured | Enumerated":
+def likelihood_of(source: Source) -> "Structured | Enumerated":
     """The way of summing the latents out that suits the program, or a `ValueError`."""
-    if isinstance(program, Structure):
-        return Structured(Summed(program))
-    try:
-        summed = Summed(read(program))
-    except Underivable:  # NumPyro can also sum out programs that are not conjugate.
-        return Enumerated(program)
-    if len(summed.structure.n_values) <= FEW_LATENTS:
+    if isinstance(source, Read):
+        summed, program = Summed(source.structure), source.program
+    else:
+        try:
+            summed, program = Summed(read(source)), source
+        except Underivable:  # NumPyro can also sum out programs that are not conjugate.
+            return Enumerated(source)
+    if program and len(summed.structure.n_values) <= FEW_LATENTS:
         with suppress(ValueError):
             return Enumerated(program)
     return Structured(summed)

@@ -18,7 +18,7 @@ from opinionlab.inference.derived.conditionals import replay, work_for
 from opinionlab.inference.derived.formulas import Formulas
 from opinionlab.inference.derived.notation import Latex, Text
 from opinionlab.inference.derived.problem import Problem, State, logarithms
-from opinionlab.inference.derived.reading import read
+from opinionlab.inference.derived.reading import Read, read
 from opinionlab.inference.derived.run import Course
 from opinionlab.inference.derived.structure import UNSEEN, Floats, Latent
 from opinionlab.inference.derived.visits import lay_out
@@ -36,7 +36,7 @@ def derive(program: Callable[[], Any]) -> "Derivation":
     The program must need no arguments; bind its data with `functools.partial`. Any other program
     is refused with a `ValueError` that gives the reason, and a change that mends it.
     """
-    return Derivation(Problem(read(program)))
+    return Derivation(Problem(read(program)), program)
 
 
 class Derivation:
@@ -46,8 +46,8 @@ class Derivation:
     site's whole shape: padding is ignored, and observed places must hold their values.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, program: Callable[[], Any] | None = None) -> None:
+        self.problem, self.program = problem, program
 
     def __repr__(self) -> str:
         return Formulas(self.problem, Text()).whole()
@@ -175,7 +175,7 @@ class Derivation:
         usual = min(max((n_sweeps - n_warmup) // KEPT_DRAWS, 1), MAX_THIN)
         thin = require_whole(usual if thin is None else thin, "thin")
         structure = self.problem.structure
-        chosen = derived_method(method, structure, n_warmup)
+        chosen = derived_method(method, Read(structure, self.program), n_warmup)
         a_chain = BYTES_PER_ENTRY * len(structure.prior) + BYTES_PER_POSITION * len(
             structure.n_values
         )

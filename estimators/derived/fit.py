@@ -13,8 +13,9 @@ from opinionlab.analysis import diagnostics
 from opinionlab.estimators import running
 from opinionlab.inference.derived import methods
 from opinionlab.inference.derived.problem import Problem, State
+from opinionlab.inference.derived.reading import Read
 from opinionlab.inference.derived.run import Course, Record, Run
-from opinionlab.inference.derived.structure import Floats, Ints, Structure
+from opinionlab.inference.derived.structure import Floats, Ints
 from opinionlab.inference.derived.tracing import TRACING
 from opinionlab.inference.driver import Chain
 from opinionlab.inference.method import Method, Sampler, adopt
@@ -99,11 +100,11 @@ class Fit:
         return {"traces": traces, "n_warmup": self._traces.shape[1] - self._course.n_kept}
 
 
-def derived_method(choice: Any, structure: Structure | None, n_warmup: int) -> Method:
+def derived_method(choice: Any, read: Read | None, n_warmup: int) -> Method:
     """The method of this name, or the user's own."""
     source: Any = choice
     if isinstance(choice, str) and choice in METHODS:
-        source = OURS[choice]() if choice in OURS else _Gradients(choice, structure, n_warmup)
+        source = OURS[choice]() if choice in OURS else _Gradients(choice, read, n_warmup)
     elif callable(choice) and not isinstance(choice, Sampler):
         source = _Sweeps(choice)
     if not isinstance(source, Sampler):
@@ -136,7 +137,7 @@ class _Gradients:
     """NUTS or SVI on the tables. The latents are drawn given those."""
 
     name: str
-    structure: Any
+    read: Any
     n_warmup: int
 
     @property
@@ -165,7 +166,7 @@ class _Gradients:
         from opinionlab.inference.nuts import Nuts
         from opinionlab.inference.svi import Svi
 
-        return Nuts(self.structure, self.n_warmup) if self.samples else Svi(self.structure)
+        return Nuts(self.read, self.n_warmup) if self.samples else Svi(self.read)
 
     def __reduce__(self) -> tuple:
-        return _Gradients, (self.name, self.structure, self.n_warmup)
+        return _Gradients, (self.name, self.read, self.n_warmup)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from opinionlab.inference.derived.structure import UNSEEN, Ints, Latent, Structu
 from opinionlab.inference.derived.terms import log_coefficient, terms_of
 from opinionlab.inference.derived.tracing import named_arrays, trace
 from opinionlab.inference.derived.values import Underivable
+
+
+class Read(NamedTuple):
+    """A program that has been read. A structure with a part of the data has no `program`."""
+
+    structure: Structure
+    program: Callable[[], Any] | None = None
 
 
 def read(program: Callable[[], Any]) -> Structure:

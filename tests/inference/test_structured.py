@@ -6,7 +6,7 @@ from numpyro import plate, sample
 from numpyro.distributions import Bernoulli, Beta, Categorical, Dirichlet
 
 from opinionlab.inference import simplex
-from opinionlab.inference.derived.reading import read
+from opinionlab.inference.derived.reading import Read, read
 from opinionlab.inference.enumerated import Enumerated
 from opinionlab.inference.structured import Structured, likelihood_of
 
@@ -38,7 +38,7 @@ def value_and_gradient(model, free):
     ],
 )
 def test_value_and_gradient_are_those_of_numpyros_enumeration(program, twin):
-    ours, theirs = likelihood_of(read(program)), Enumerated(twin)
+    ours, theirs = likelihood_of(Read(read(program))), Enumerated(twin)
     assert isinstance(ours, Structured)
     for name, prior in theirs.concentrations.items():
         np.testing.assert_allclose(ours.concentrations[name], prior)

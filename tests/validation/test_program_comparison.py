@@ -37,7 +37,7 @@ def urn(words):
 
 def distance(program, method):
     problem = derive(program).problem
-    chosen = derived_method(method, problem.structure, 0)
+    chosen = derived_method(method, None, 0)
     return enumeration.distance_from_pairs(problem, chosen, enumeration.exact_pairs(problem), 0)
 
 

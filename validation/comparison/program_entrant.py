@@ -8,6 +8,7 @@ import numpy as np
 from opinionlab.estimators.derived.derivation import Derivation, derive
 from opinionlab.estimators.derived.fit import Fit, derived_method
 from opinionlab.inference.derived.problem import Problem
+from opinionlab.inference.derived.reading import Read
 from opinionlab.inference.derived.structure import Floats
 from opinionlab.validation.comparison import enumeration
 from opinionlab.validation.comparison.distance import N_WARMUP
@@ -44,13 +45,14 @@ class Field:
 class _Fitter:
     """Fits of one problem by one method, which is compiled no more often than it must be."""
 
-    def __init__(self, field: Field, choice: Any, problem: Problem) -> None:
+    def __init__(self, field: Field, choice: Any, problem: Problem, program: Any = None) -> None:
         self.field, self.choice, self.problem = field, choice, problem
+        self.read = Read(problem.structure, program)
         self.method: Any = None
 
     def prepare(self, n_warmup: int) -> None:
         if self.method is None or self.method.name == "nuts":  # It is compiled for its warm-up.
-            self.method = derived_method(self.choice, self.problem.structure, n_warmup)
+            self.method = derived_method(self.choice, self.read, n_warmup)
             self.method.init(self.problem, np.random.default_rng(self.field.seed))
         self.n_warmup = n_warmup
 
@@ -75,7 +77,9 @@ class _Entrant:
 
     def __post_init__(self) -> None:
         field, given = self.field, self.held_out.given if self.held_out else None
-        self._whole = _Fitter(field, self.choice, field.derivation.problem)
+        self._whole = _Fitter(
+            field, self.choice, field.derivation.problem, field.derivation.program
+        )
         self._part = _Fitter(field, self.choice, given) if given else None
 
     def prepare(self, length: int) -> None:

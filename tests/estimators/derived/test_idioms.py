@@ -19,6 +19,7 @@ from scipy.special import gammaln, logsumexp, softmax
 
 from opinionlab import derive
 from opinionlab.estimators.derived.fit import OURS
+from opinionlab.inference.structured import FEW_LATENTS
 from opinionlab.validation.comparison.held_out import random_part
 
 FORESTS = [name for name in IDIOMS if name != "backward_chain"]
@@ -150,13 +151,22 @@ def test_nuts_leaves_out_what_the_prior_rules_out_and_reads_no_program():
     def program():
         runs.append(None)
         shares = sample("shares", Dirichlet(np.array([0.4, 0, 1.1])))
-        sample("z", Categorical(shares), sample_shape=(20,))
+        sample("z", Categorical(shares), sample_shape=(FEW_LATENTS + 1,))
 
     fit = derive(program).fit("nuts", n_chains=1, n_sweeps=700, n_warmup=100, thin=1)
     error = np.sqrt(0.4 * 1.1 / 1.5**2 / 2.5 / 100)  # Of a mean of 100 effective draws.
     assert fit.means["shares"][0] == pytest.approx([0.4 / 1.5, 0, 1.1 / 1.5], abs=4 * error)
     assert fit.means["shares"][0, 1] == 0
     assert len(runs) == 1
+
+
+def test_a_program_that_is_all_padding_has_a_derivation():
+    def program():
+        sample("z", Categorical(programs.rows("theta", 2, np.ones(2))).mask(False))
+
+    derivation = derive(program)
+    assert derivation.log_joint({"z": np.full(2, PAD)}) == 0
+    assert "q(latents) ∝ 1" in str(derivation)
 
 
 def test_a_sweep_visits_no_padding():
@@ -211,6 +221,28 @@ def test_a_long_scan_is_not_unrolled():
     expected = np.log(moves[np.append(0, z[:-1]), z] * emissions[z, seen]).sum()
     assert derive(partial(scan, step, 0, seen)).log_joint({"z": z}) == pytest.approx(expected)
     assert len(calls) < 5
+
+
+def test_a_carry_passes_over_masked_steps():
+    is_on, moves = np.arange(60) % 3 != 1, np.array([[0.9, 0.1], [0.3, 0.7]])
+
+    def step(before, is_on):
+        z = sample("z", Categorical(jnp.asarray(moves)[before]).mask(is_on))
+        return jnp.where(is_on, z, before), None
+
+    z = np.where(is_on, np.random.default_rng(0).integers(2, size=60), PAD)
+    expected = np.log(moves[np.append(0, z[is_on][:-1]), z[is_on]]).sum()
+    assert derive(partial(scan, step, 0, is_on)).log_joint({"z": z}) == pytest.approx(expected)
+
+
+def test_no_conditional_is_given_where_no_value_is_possible():
+    def program():
+        moves, z = programs.rows("moves", 2, np.eye(2)), 0
+        for name in "ab":
+            z = sample(name, Categorical(moves[z]))
+
+    with pytest.raises(ValueError, match="impossible"):
+        derive(program).conditional({"a": np.array(0), "b": np.array(1)}, 0, "a")
 
 
 def test_the_formulas_name_plates_labels_and_conventions():

@@ -1,4 +1,4 @@
-"""The tables of docs/validation.md and docs/errata.md. It takes about half an hour."""
+"""The tables of docs/our-checks.md and docs/errata.md. It takes about half an hour."""
 
 import numpy as np
 import pandas as pd
@@ -91,9 +91,9 @@ def main() -> None:
     """Measure, and write the tables."""
     write_table("errata.md", "errata", errata_table())
     write_table("errata.md", "practice", eq25_in_practice())
-    write_table("validation.md", "faults", fault_table(planted_faults()))
-    write_table("validation.md", "seeds", on_correct_code())
-    write_table("validation.md", "draws", draws_on_correct_code())
+    write_table("our-checks.md", "faults", fault_table(planted_faults()))
+    write_table("our-checks.md", "seeds", on_correct_code())
+    write_table("our-checks.md", "draws", draws_on_correct_code())
 
 
 if __name__ == "__main__":

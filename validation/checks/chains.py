@@ -63,7 +63,7 @@ class Chains:
 
     def scored(self, known: Values) -> Replicates:
         """The replicates of these values, which must lie in their sites' supports."""
-        replicates = self.simulator.draw(self._rng, len(known[self.held[0]]), known)
+        replicates = self.simulator.score(known)
         for name in self.held:
             is_decided = self.simulator.needs.is_inside[name] <= known.keys()
             if is_decided and not replicates.is_inside[name].all():

@@ -28,7 +28,7 @@ LEAST_SCALE = 1e-5  # Below this probability errors count absolutely, to allow f
 
 
 class InvalidState(BaseException):
-    """A move returned a value outside a site's range. No handler of errors may take it for one."""
+    """A move returned a value outside a site's range."""
 
     def __init__(self, space: States, before: Ints, after: np.ndarray) -> None:
         where, actual = {"state": space.split(before)}, space.split(after)

@@ -25,9 +25,14 @@ N_BATCHES, NUTS_CHAINS, NUTS_DRAWS = 40, 4, 1000
 
 
 def check_sweep(sampler: Sampler, rate: float, rng: np.random.Generator) -> Result:
-    """The sweep keeps exact draws exact, and reaches the posterior from the worst start."""
+    """The sweep keeps exact draws exact, and reaches the posterior from the worst start.
+
+    No path through a compiled kernel can be followed, so neither are those of planted faults.
+    """
     joint, seed = joint_of(sampler.problem), int(rng.integers(2**31))
-    return sweep.check_sweep(joint, sampler.sweep, n_draws=3000, false_alarm_rate=rate, seed=seed)
+    return sweep.check_sweep(
+        joint, sampler.sweep, n_draws=3000, max_paths=0, false_alarm_rate=rate, seed=seed
+    )
 
 
 def check_by_simulation(

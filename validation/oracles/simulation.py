@@ -1,6 +1,6 @@
 """Draws of all a program's sites, data included, for any program that simulates."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -57,22 +57,22 @@ class Simulator:
         sources = [frozenset([name]) for name in sorted(self._shapes)]  # As JAX orders a dict.
         needs = walk(jaxpr, sources, lambda _: frozenset(), _union)
         self.needs: Any = jax.tree.unflatten(jax.tree.structure(outputs), needs)
-        self._compiled = jax.jit(jax.vmap(self._run, (0, 0, None)))
+        self._draw = jax.jit(jax.vmap(self._run, (0, 0, None)))
+        self._score = jax.jit(jax.vmap(self._given))
 
-    def draw(self, rng: np.random.Generator, n: int, given: Mapping[str, NDArray]) -> Replicates:
+    def draw(self, rng: np.random.Generator, n: int, given: Values) -> Replicates:
         """`n` replicates. The sites that are not given are drawn from their laws."""
-        blank = {name: np.zeros((1, *s.shape), s.dtype) for name, s in self._shapes.items()}
-        is_given, batches = {name: name in given for name in blank}, []
-        for start in range(0, n, BATCH_SIZE):
-            rows = start + np.arange(BATCH_SIZE)
-            values = {
-                name: np.take(given.get(name, none), rows, 0, mode="wrap").astype(none.dtype)
-                for name, none in blank.items()
-            }
+        is_given = {name: name in given for name in self._shapes}
+
+        def batch(values: Values) -> Replicates:
             keys = rng.integers(2**32, size=(BATCH_SIZE, 2), dtype=np.uint32)
-            with jax.enable_x64():
-                batches.append(jax.device_get(self._compiled(keys, values, is_given)))
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:n], *batches)
+            return self._draw(keys, values, is_given)
+
+        return self._in_batches(batch, n, given)
+
+    def score(self, given: Values) -> Replicates:
+        """The replicates of these values. What needs a site that is not given means nothing."""
+        return self._in_batches(self._score, len(next(iter(given.values()))), given)
 
     def can_redraw_data(self, kept: set[str]) -> bool:
         """Whether `draw`, given the kept sites, draws the data from their law given those.
@@ -81,6 +81,15 @@ class Simulator:
         """
         data = {name for name, variable in self.variables.items() if variable.is_observed}
         return not self._ancestors(kept, kept) & self._ancestors(data, kept)
+
+    def _in_batches(self, compiled: Callable[[Values], Any], n: int, given: Values) -> Replicates:
+        blank = {name: np.zeros((n, *s.shape), s.dtype) for name, s in self._shapes.items()}
+        values, batches = blank | given, []
+        for start in range(0, n, BATCH_SIZE):
+            rows = (start + np.arange(BATCH_SIZE)) % n  # One shape, one compile.
+            with jax.enable_x64():
+                batches.append(jax.device_get(compiled({k: a[rows] for k, a in values.items()})))
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[:n], *batches)
 
     def _ancestors(self, sites: set[str], kept: set[str]) -> set[str]:
         """These sites and their ancestors up to the kept sites, without the kept ones."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from math import prod
 from random import Random
+from textwrap import shorten
 from traceback import walk_tb
 from typing import Any, NamedTuple
 
@@ -99,20 +100,17 @@ def _widths(function: Function, start: int, random: Random) -> list[int]:
 
 
 def _guarded(function: Function) -> Function:
-    """An error after a uniform number has been given out may be that it is no real number."""
+    """The function has run on real random numbers, so an error now may be of our making."""
 
     def guarded(start: int, rng: Any) -> int:
         try:
             return function(start, rng)
-        except (Unfollowable, Mismatch):
-            raise
         except Exception as error:
-            if not rng.has_uniforms:
-                raise
+            cause = f"{type(error).__name__}: {shorten(str(error), 80)}"
             raise Unfollowable(
-                f"fails on one of its paths with {type(error).__name__}. If that is no fault of "
-                "its own, it does more with a uniform number than to shift, scale or take the log "
-                "of it and compare it with a number in Python: use rng.choice with p="
+                f"fails on one of its paths ({cause}). If that is no fault of its own, it does "
+                "more with a random number than to shift, scale or take the log of it and compare "
+                "it with a number in Python: use rng.choice with p="
             ) from error
 
     return guarded

@@ -12,19 +12,14 @@ SUM_TOLERANCE = 1e-6  # NumPy's is tighter, except in single precision.
 
 
 class Chooser(np.random.Generator):
-    """The methods whose results are finite in number, or end in a comparison.
-
-    Attributes:
-        has_uniforms: whether it has given out a `Uniform`.
-    """
+    """The methods whose results are finite in number, or end in a comparison."""
 
     def __init__(self, choose: Choose) -> None:
         super().__init__(np.random.PCG64(0))
-        self.choose, self.has_uniforms = choose, False
+        self.choose = choose
 
     def random(self, size: Any = None, dtype: Any = None) -> Any:  # type: ignore[override]
         """Numbers from [0, 1), to be compared."""
-        self.has_uniforms = True
         if size is None:
             return Uniform(Draw(self.choose))
         numbers = np.empty(size, object)

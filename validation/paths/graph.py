@@ -35,7 +35,7 @@ class TooManyPaths(Unfollowable):
     """The budget of runs is spent."""
 
 
-class Mismatch(Exception):
+class Mismatch(BaseException):
     """A run has left the graph. `args[0]` is where it had met another path, or None."""
 
 

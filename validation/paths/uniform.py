@@ -18,8 +18,11 @@ Choose = Callable[[Sequence[float]], int]
 SLIVER = 2.0**-50  # What rounding leaves between a cumulative sum and 1, or two equal cuts.
 
 
-class Unfollowable(Exception):
-    """The code makes a random choice that cannot be followed. The message says what to change."""
+class Unfollowable(BaseException):
+    """The code makes a random choice that cannot be followed. The message says what to change.
+
+    Like all that passes through the followed code, it is out of reach of ``except Exception``.
+    """
 
 
 class NeedsFloat(Unfollowable):

@@ -7,6 +7,7 @@ import derivations as d
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import tomotopy
 from numpyro import factor, plate, sample
 from numpyro.distributions import Categorical, Dirichlet, Gamma, Normal, Poisson
 
@@ -160,3 +161,20 @@ def test_what_does_not_simulate_is_refused():
 
     with pytest.raises(ValueError, match="'tilt' is a factor"):
         check_sampler(program, lambda state, data, rng: state)
+
+
+@pytest.mark.parametrize("eta", [0.3, 0.4])
+def test_tomotopy_passes_with_the_declared_prior_alone(eta):
+    def lda():
+        theta = sample("theta", Dirichlet(d.ALPHA))
+        phi = sample("phi", Dirichlet(np.full((2, 3), 0.3)))
+        with plate("tokens", 5):
+            sample("w", Categorical(phi[sample("z", Categorical(theta))]), obs=d.SERIES)
+
+    peer, chain = tomotopy.LDAModel(k=2, alpha=d.ALPHA.tolist(), eta=eta, seed=1), []
+    peer.optim_interval = 0
+    peer.add_doc(map(str, d.SERIES))
+    for _ in range(40_000):
+        peer.train(3, workers=1)
+        chain.append(peer.docs[0].topics)
+    assert check_draws(lda, {"z": np.array(chain[100:])}).passed == (eta == 0.3)

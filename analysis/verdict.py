@@ -6,6 +6,7 @@ from textwrap import indent
 from typing import Any
 
 TOLERANCE = 1e-9  # For everything that involves no chance.
+SINGLE_PRECISION_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +68,8 @@ class Result:
         chance = "" if self.p_value is None else f" (p = {self.p_value:.2g})"
         headline = f"{verdict}: {self.measure} {self.discrepancy:.2g}{chance} over {self.scope}"
         notes = [self.counterexample and self.counterexample.text, self.remark]
+        if not (self.passed or self.p_values) and self.discrepancy < SINGLE_PRECISION_TOLERANCE:
+            notes.append("Single precision anywhere in your code would explain an error so small.")
         if self.passed and self.missable is not None:
             notes.insert(
                 0, f"A {self.measure} of up to {self.missable:.2g} could have been missed."

@@ -21,6 +21,11 @@ _BINOMIAL = distributions.BinomialProbs, distributions.BinomialLogits
 TABLES, CHOICES = (distributions.Dirichlet, distributions.Beta), _CATEGORICAL + _BERNOULLI
 
 OBSERVED, UNOBSERVED = "_observed", "_unobserved"  # What `obs_mask` adds to a site's name.
+_WRAPPERS = (
+    distributions.ExpandedDistribution,
+    distributions.Independent,
+    distributions.MaskedDistribution,
+)
 
 
 @dataclass(eq=False)
@@ -139,14 +144,16 @@ def _unweighted(message: dict, law: Any) -> Site:
 
 def n_gathered(law: Any) -> int:
     """How many axes of the batch `to_event` has taken."""
-    return len(law.event_shape) - len(unwrapped(law)[0].event_shape)
+    inner = law
+    while isinstance(inner, _WRAPPERS):  # Not `unwrapped`: the masks may belong to a finished map.
+        inner = inner.base_dist
+    return len(law.event_shape) - len(inner.event_shape)
 
 
 def unwrapped(law: Any) -> tuple[Any, Any]:
     """The law of one value, and the mask over those values, which is True for none."""
     mask: Any = True
-    wrappers = distributions.ExpandedDistribution, distributions.Independent
-    while isinstance(law, (*wrappers, distributions.MaskedDistribution)):
+    while isinstance(law, _WRAPPERS):
         if isinstance(law, distributions.MaskedDistribution):
             mask = law._mask if mask is True else mask & law._mask
         elif isinstance(law, distributions.Independent) and mask is not True:

@@ -1,6 +1,6 @@
 """What a conditional resamples at once, and the cases in which it is tried."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -62,6 +62,8 @@ def blocks_of(space: States, sites: Any = None, blocks: Sequence[Any] | None = N
         raise ValueError(
             f"sites must name some of the discrete latent sites {list(space.latents)}."
         )
+    if blocks is not None and not isinstance(blocks, Iterable):
+        raise ValueError("blocks must list the positions of each block, as in [[0, 1], [2, 3]].")
     if blocks is None:
         found = _by_position(space, sites)
     else:
@@ -147,7 +149,7 @@ def _columns(space: States, positions: Mapping[str, Any]) -> Ints:
         columns = [
             column
             for name, own in positions.items()
-            for at in (own if isinstance(own, list | range | np.ndarray) else [own])
+            for at in (own if _is_list(own, everywhere[name].ndim) else [own])
             for column in np.ravel(everywhere[name][tuple(np.ravel(at))])
         ]
     except (KeyError, IndexError, TypeError):
@@ -158,6 +160,11 @@ def _columns(space: States, positions: Mapping[str, Any]) -> Ints:
             f"{space.shapes}, not {dict(positions)}."
         )
     return np.array(columns)
+
+
+def _is_list(positions: Any, n_axes: int) -> bool:
+    """A tuple is one position, if the site has several axes."""
+    return np.ndim(positions) > (isinstance(positions, tuple) and n_axes > 1)
 
 
 def _block(space: States, key: Any, names: list[str], columns: Ints) -> Block:

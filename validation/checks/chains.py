@@ -37,7 +37,7 @@ class Chains:
         self._stems = [s for s in partly_observed(variables) if variables[s + OBSERVED].is_observed]
         self.data = [name for name, variable in variables.items() if variable.is_observed]
         self.held = unobserved = [name for name in variables if name not in self.data]
-        before = simulator.draw(rng, N_TRIALS, {}).values
+        before = simulator.draw(rng, N_TRIALS, {})
         after = self.advance(before, 1)
         unchanged = [name for name in unobserved if np.array_equal(before[name], after[name])]
         if unchanged == unobserved:
@@ -75,6 +75,18 @@ class Chains:
                     f"site's support.{hint}"
                 )
         return replicates
+
+    def require_movement(self, before: Values, after: Values) -> None:
+        """No entry that the prior varies may stay where it started in every replicate."""
+        for name in self.held:
+            is_stuck = (before[name] == after[name]).all(axis=0) & (
+                np.ptp(before[name], axis=0) > 0
+            )
+            for index in np.argwhere(is_stuck)[:1].tolist():
+                raise Broken(
+                    f"The sampler never changes {self._public(name)}{index or ''}. For one move "
+                    'among several, give test="geweke".'
+                )
 
     def shown(self, values: Values) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         """Copies of each replicate's state and data. A site with an `obs_mask` is in both."""

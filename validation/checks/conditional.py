@@ -12,7 +12,6 @@ from opinionlab.validation.checks.explanation import explain_conditional
 from opinionlab.validation.checks.result import Result, noting
 from opinionlab.validation.checks.slips import Slips
 from opinionlab.validation.oracles.collapsed import CollapsedJoint, collapsed_log_joint
-from opinionlab.validation.oracles.declaration import SINGLE_PRECISION_TOLERANCE
 from opinionlab.validation.oracles.flaws import NO_STATE
 from opinionlab.validation.oracles.sites import Program, UnsupportedProgram
 
@@ -56,12 +55,8 @@ def check_conditional(
         raise UnsupportedProgram(NO_STATE)
     scope = scope if blocks is None else scope.replace("positions", "blocks")
     answers = ask(conditional, space, cases.states, cases.blocks)
-    tolerance = max(
-        SINGLE_PRECISION_TOLERANCE
-        if answers[0].dtype == np.float32
-        else joint.declaration.tolerance,
-        ROUNDING * np.abs(cases.log_joints.max(axis=1)).max(),
-    )
+    rounding = ROUNDING * np.abs(cases.log_joints.max(axis=1)).max()
+    tolerance = max(joint.declaration.tolerance(answers[0]), rounding)
     errors = errors_of(answers, cases, log)
     if errors.max() <= tolerance:
         return Result(True, float(errors.max()), "relative error", scope)

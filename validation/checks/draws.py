@@ -1,7 +1,6 @@
 """Draws from a sampler whose state cannot be set, against the enumerated posterior."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +15,15 @@ from opinionlab.validation.oracles.posterior import exact_posterior
 from opinionlab.validation.oracles.sites import Program
 
 MIN_DRAWS = 100  # Independent ones, or their worth.
-MIN_HITS = 20  # The correlation of a rarer event cannot be measured.
+FEW_SWITCHES = 40  # With fewer, the draws cannot show how long an event lasts.
+MAX_LAG = 2000
 
 
 def check_draws(
     program: Program | CollapsedJoint,
     draws: Mapping[str, ArrayLike],
     *,
+    independent: bool = False,
     false_alarm_rate: float = FALSE_ALARM_RATE,
     seed: int = 0,
 ) -> Result:
@@ -35,12 +36,13 @@ def check_draws(
         program: a NumPyro program that needs no arguments, small enough to enumerate.
         draws: for each discrete latent site, [draw, ...] or [chain, draw, ...] its values, in the
             order in which they were drawn.
-        false_alarm_rate: at most how often right draws fail.
+        independent: whether they are known to be, which makes the test exact and stronger.
+        false_alarm_rate: at most how often right draws fail; for chains, approximately.
         seed: for breaking ties in the tests.
 
     Raises:
         ValueError: the program is outside the supported class or too large to enumerate, a draw
-            is outside its site's range, or the draws are worth fewer than 100 independent ones.
+            is outside its site's range, or the chains are too short to judge.
     """
     require_rate(false_alarm_rate)
     posterior = exact_posterior(program)
@@ -51,24 +53,62 @@ def check_draws(
         )
     events = Events(posterior)
     happened = events.happen(states.reshape(-1, states.shape[-1]))
-    worth = _worth(happened)
+    worth = len(happened) if independent else _worth(happened)
     if worth < MIN_DRAWS:
         raise ValueError(
             f"The {len(happened):,} draws are so correlated that they are worth about {worth} "
             f"independent ones, and {MIN_DRAWS} are needed: run the chains for longer, or give "
             "one draw from each of many chains."
         )
-    scope, rng = f"{len(happened):,} draws", np.random.default_rng(seed)
+    scope, rng = (
+        f"{len(happened):,} draws, worth {worth:,} independent ones",
+        np.random.default_rng(seed),
+    )
     probabilities = np.asarray(events.probabilities)
     result = check_frequencies(
         happened, probabilities, events.names, scope, false_alarm_rate, rng, worth
     )
-    return replace(result, scope=f"{scope}, worth {worth:,} independent ones")
+    rate, order = false_alarm_rate / len(events.names), np.argsort(result.p_values)
+    failing = [event for event in order if result.p_values[event] < rate]
+    if (
+        failing
+        and not independent
+        and not any(_stands(events, happened, e, rate, rng) for e in failing)
+    ):
+        raise ValueError(
+            f"{result.counterexample} But a right chain may miss or linger in a mode as much in so "
+            "few draws: run the chains for longer, or give independent=True if the draws are."
+        )
+    return result
 
 
 def _worth(happened: Bools) -> int:
     """The least effective sample size of any event, with the chains laid end to end."""
-    hits = happened.sum(axis=0)
-    series = happened.T[np.minimum(hits, len(happened) - hits) >= MIN_HITS]
+    series = happened.T[happened.any(axis=0) & ~happened.all(axis=0)]
     sizes = [effective_sample_size(each[None].astype(float)) for each in series]
     return int(min([len(happened), *(size for size in sizes if size > 0)]))
+
+
+def _stands(
+    events: Events, happened: Bools, event: int, rate: float, rng: np.random.Generator
+) -> bool:
+    """Whether an event's failure is no accident of a chain that seldom enters or leaves it."""
+    column, chance = happened[:, [event]], np.asarray(events.probabilities)[[event]]
+    if (column[1:] != column[:-1]).sum() >= FEW_SWITCHES or not 0 < chance[0] < 1:
+        return True
+    worth = max(int(len(column) / _gibbs_time(events, event)), 1)
+    return not check_frequencies(column, chance, [""], "", rate, rng, worth)
+
+
+def _gibbs_time(events: Events, event: int) -> float:
+    """How many sweeps of single-site Gibbs make one independent draw of an event, exactly."""
+    posterior = events.posterior
+    holds = np.concatenate([events.happen(states)[:, event] for states, _ in posterior.chunks()])
+    chance, time = posterior.probabilities @ holds, 1.0
+    law = posterior.probabilities * holds / chance
+    for _ in range(MAX_LAG):
+        law = posterior.after_gibbs(law)
+        if (correlation := (law @ holds - chance) / (1 - chance)) < 0.01:
+            return time
+        time += 2 * correlation
+    return time / (1 - min(correlation, 0.999))

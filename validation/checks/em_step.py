@@ -11,16 +11,18 @@ from numpy.typing import ArrayLike
 from opinionlab.validation.checks.likeness import likeness
 from opinionlab.validation.checks.result import Counterexample, Result, relative_errors, show_arrays
 from opinionlab.validation.checks.weights import reading, readings
-from opinionlab.validation.oracles.declaration import SINGLE_PRECISION_TOLERANCE
+from opinionlab.validation.oracles.collapsed import CollapsedJoint, program_of
 from opinionlab.validation.oracles.families import TABLE
 from opinionlab.validation.oracles.layout import Floats, Layout
 from opinionlab.validation.oracles.likelihood import Likelihood, Prior
 from opinionlab.validation.oracles.parameters import Params
 from opinionlab.validation.oracles.sites import Program, UnsupportedProgram
+from opinionlab.validation.oracles.squares import SPREADS
 
 Step = Callable[[Params], Mapping[str, ArrayLike]]
 
 SHARPNESS = (1, 1, 2, 3, 5)  # From mild starts to ones near the boundary.
+UNDERFLOW = -700  # Below this log likelihood, a right step that takes no logs may give NaN.
 OBJECTIVES: dict[Prior, str] = {
     False: "maximum likelihood",
     True: "counts plus concentration",
@@ -37,7 +39,11 @@ class Trial(NamedTuple):
 
 
 def check_em_step(
-    program: Program | Likelihood, step: Step, *, prior: Prior = False, seed: int = 0
+    program: Program | CollapsedJoint | Likelihood,
+    step: Step,
+    *,
+    prior: Prior = False,
+    seed: int = 0,
 ) -> Result:
     """Whether `step` is the EM update of the program's continuous sites, from random starts.
 
@@ -56,19 +62,20 @@ def check_em_step(
     """
     if prior not in OBJECTIVES:
         raise ValueError(f"prior must be one of {list(OBJECTIVES)}, not {prior!r}.")
-    likelihood = program if isinstance(program, Likelihood) else Likelihood(program)
+    likelihood = program if isinstance(program, Likelihood) else Likelihood(program_of(program))
     declaration, rng = likelihood.declaration, np.random.default_rng(seed)
     if not declaration.params.size:
         raise UnsupportedProgram("EM has nothing to estimate: sample each parameter from a prior.")
     trials = []
-    for sharpness in SHARPNESS:
-        start = declaration.params.split(declaration.params.random(rng, sharpness))
+    for sharpness, spread in zip(SHARPNESS, SPREADS, strict=True):
+        start = likelihood.random_start(rng, sharpness, spread)
         with jax.enable_x64():
-            actual = _layout(likelihood).join(step({n: np.array(a) for n, a in start.items()}))
-        single = actual.dtype == np.float32
-        trials.append(
-            Trial(start, actual, SINGLE_PRECISION_TOLERANCE if single else declaration.tolerance)
-        )
+            answer = step({name: np.array(value) for name, value in start.items()})
+        actual = _layout(likelihood).join(answer)
+        if np.isfinite(actual).all() or likelihood.log_likelihood(start) > UNDERFLOW:
+            trials.append(Trial(start, actual, declaration.tolerance(answer)))
+    if not trials:
+        raise ValueError("The step gives NaN where densities underflow: weigh the classes in logs.")
     results = [_judge(likelihood, trials, prior, copies) for copies in readings(likelihood.copies)]
     return next(filter(None, results), results[0])
 

@@ -21,6 +21,7 @@ _CHANGES: dict[str, Callable[[Floats], Floats]] = {
     "inverted, as a scale is to a rate: take its reciprocal": np.reciprocal,
     "as a precision: take 1 over its root": lambda a: a**-0.5,
     "less 1, as in an exponent or a mode: add 1": lambda a: a + 1,
+    "reversed along its last axis": lambda a: a[..., ::-1],
     "shifted by one place, as if one-based: count from 0": lambda a: np.roll(a, 1, -1),
     "shifted by one place, as if one-based: count values from 0": lambda a: np.roll(a, -1, -1),
 }

@@ -113,7 +113,7 @@ def judge_move(posterior: ExactPosterior, move: Move, max_paths: int) -> MoveRes
     transitions = rows @ law.matrix
     flows, tolerance = (
         sparse.diags_array(target) @ transitions,
-        posterior.joint.declaration.tolerance,
+        posterior.joint.declaration.tolerance(law.weights),
     )
     scales = np.maximum(target, LEAST_SCALE)
     errors = np.abs(flows.sum(axis=0) - target) / scales
@@ -144,7 +144,7 @@ def _numbered(space: States, move: Move, possible: Ints) -> Function:
 
     def step(start: int, rng: np.random.Generator) -> int:
         latest[0] = start
-        after = space.unpadded(move(space.split(before(start).copy()), rng))
+        after = space.one(move(space.split(before(start).copy()), rng))
         if (key := tuple(after.tolist())) not in numbers:
             if not space.is_valid(after).all():
                 raise InvalidState(space, before(latest[0]), after)
@@ -189,7 +189,7 @@ def _explain(
         f"B: {show_arrays(second)}",
         f"A has the posterior {target[a]:.9g}, but {after[a]:.9g} after a step from the posterior.",
         show_table(table),
-        f"{ratio}; a Gibbs or Metropolis-Hastings step makes them equal.",
+        f"{ratio}; a Gibbs or Metropolis-Hastings step makes them equal, a sweep need not.",
     ]
     where = {"state": first, "other": second, "flows": flows}
     return Counterexample("\n".join(lines), target, after, where)

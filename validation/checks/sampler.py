@@ -12,6 +12,7 @@ from opinionlab.validation.checks.frequencies import check_frequencies, check_pa
 from opinionlab.validation.checks.quantities import Quantities
 from opinionlab.validation.checks.result import FALSE_ALARM_RATE, Result, noting, require_rate
 from opinionlab.validation.checks.sweep import looks
+from opinionlab.validation.oracles.collapsed import CollapsedJoint, program_of
 from opinionlab.validation.oracles.layout import Floats
 from opinionlab.validation.oracles.simulation import Simulator, Values
 from opinionlab.validation.oracles.sites import Program
@@ -26,7 +27,7 @@ REPLICATES_A_DATA_SET = 20  # Calibration takes many sweeps, so it has fewer dat
 
 
 def check_sampler(
-    program: Program | Simulator,
+    program: Program | CollapsedJoint | Simulator,
     sampler: Sampler,
     *,
     test: Test = "both",
@@ -69,13 +70,13 @@ def check_sampler(
         raise ValueError(
             f"Need a test of {['both', *tests]}, n_replicates ≥ 500 and max_sweeps ≥ 1."
         )
-    simulator = program if isinstance(program, Simulator) else Simulator(program)
+    simulator = program if isinstance(program, Simulator) else Simulator(program_of(program))
     chosen, rng = tests.values() if test == "both" else [tests[test]], np.random.default_rng(seed)
     results = []
     try:
         chains = Chains(simulator, sampler, rng)
         own = {name: partial(_by_row, chains, f) for name, f in (statistics or {}).items()}
-        pilot = simulator.draw(rng, N_PILOT, {})
+        pilot = simulator.score(simulator.draw(rng, N_PILOT, {}))
         quantities = Quantities(simulator, [*chains.held, *chains.data], own, pilot)
         for run in chosen:
             results.append(run(chains, quantities, false_alarm_rate / len(chosen), rng))
@@ -94,16 +95,18 @@ def _geweke(
     """Replicates are independent, and each is compared with its own start, so the test is exact."""
     simulator, redraws = chains.simulator, chains.simulator.can_redraw_data(set(chains.held))
     start = simulator.draw(rng, n, {})
-    first = last = chains.scored(chains.advance(start.values, 1))
+    first = last = chains.advance(start, 1)
     for _ in range(N_ROUNDS - 1):
-        state = {name: last.values[name] for name in chains.held}
-        values = simulator.draw(rng, n, state).values if redraws else last.values
-        last = chains.scored(chains.advance(values, 1))
+        state = {name: last[name] for name in chains.held}
+        values = simulator.draw(rng, n, state) if redraws else last
+        last = chains.advance(values, 1)
     levels = np.quantile(quantities.pilot, QUANTILES, axis=0, method="lower").T
     cuts = [(q, cut) for q, own in enumerate(levels) for cut in np.unique(own)]
     cuts = [(q, cut) for q, cut in cuts if cut < quantities.pilot[:, q].max()]
     columns, heights = map(np.array, zip(*cuts, strict=True))
-    before, *after = (quantities(each)[:, columns] <= heights for each in (start, first, last))
+    before, *after = (
+        quantities(chains.scored(each))[:, columns] <= heights for each in (start, first, last)
+    )
     names = [
         f"{quantities.names[q]} ≤ {cut:.4g}, after {when}"
         for when in ("one sweep", f"{N_ROUNDS} sweeps")
@@ -124,12 +127,13 @@ def _calibration(
 ) -> Result:
     """Pass at the first look that fits. Only the last look can fail, so the rate holds."""
     truth = chains.simulator.draw(rng, n, {})
-    data, true = {name: truth.values[name] for name in chains.data}, quantities(truth)
-    states = [chains.simulator.draw(rng, n, {}).values | data for _ in range(N_CHAINS)]
+    data, true = {name: truth[name] for name in chains.data}, quantities(chains.scored(truth))
+    starts = states = [chains.simulator.draw(rng, n, {}) | data for _ in range(N_CHAINS)]
     names = [f"rank of {name} ≤ {cut}" for name in quantities.names for cut in range(N_CHAINS)]
     expected = np.tile(np.arange(1, N_CHAINS + 1) / (N_CHAINS + 1), len(quantities.names))
     for more, done in looks(max_sweeps):
         states = [chains.advance(values, more) for values in states]
+        chains.require_movement(starts[0], states[0])
         drawn = np.array([quantities(chains.scored(values)) for values in states])
         ranks = (drawn < true).sum(axis=0) + rng.integers((drawn == true).sum(axis=0) + 1)
         happened = (ranks[..., None] <= np.arange(N_CHAINS)).reshape(n, -1)

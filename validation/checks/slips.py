@@ -56,6 +56,9 @@ class Slips:
         names, shapes = self.cases.blocks[0].names, {block.shape for block in self.cases.blocks}
         axes = tuple(range(len(names)))
         orders = permutations(axes) if len(shapes) == 1 and len(axes) <= MAX_AXES else [axes]
+        shifted = "shifted by one place, as if one-based: count values from 0"
+        if max(map(max, shapes)) == 2:
+            shifted = "with its two values swapped, as by one-based counting or a wrong sign"
         for shift, order, log in product((0, 1, -1), orders, (self.log, not self.log)):
             if order != axes and {self._answers[0].transpose(order).shape} != shapes:
                 continue
@@ -67,7 +70,7 @@ class Slips:
                     f"transposed, with the axes {yours}: list them so in sites= or blocks=": order
                     != axes,
                     f"{'in' if log else 'not in'} logs: give log={log}": log != self.log,
-                    "shifted by one place, as if one-based: count values from 0": shift != 0,
+                    shifted: shift != 0,
                 }
                 found = "; and ".join(slip for slip, holds in slips.items() if holds)
                 yield f"Your answer is the right one, but {found}."

@@ -72,7 +72,7 @@ def check_sweep(
         remark = f"The check is statistical because the sweep {reason}."
     events, rng, rate = Events(posterior), np.random.default_rng(seed), false_alarm_rate / 2
     try:
-        result = check_invariance(events, sweep, n_draws, rate, rng)
+        result = _check_invariance(events, sweep, n_draws, rate, rng)
         if result and max_sweeps:
             reached = _converge_in_stages(events, sweep, max_sweeps, rate, rng)
             result = reached and replace(result, scope=f"{result.scope}; then {reached.scope}")
@@ -114,7 +114,7 @@ def _with_reach(posterior: ExactPosterior, result: MoveResult, max_sweeps: int) 
     )
 
 
-def check_invariance(
+def _check_invariance(
     events: Events, sweep: Move, n_draws: int, false_alarm_rate: float, rng: np.random.Generator
 ) -> Result:
     """Exact draws from the posterior must still be such draws after some sweeps."""
@@ -128,7 +128,7 @@ def check_invariance(
     )
 
 
-def check_convergence(
+def _check_convergence(
     events: Events, states: Ints, n_sweeps: int, false_alarm_rate: float, rng: np.random.Generator
 ) -> Result:
     """Chains that have run `n_sweeps` from `worst_start` must have forgotten it."""
@@ -154,9 +154,7 @@ def advance(
     """Flat states [chain, entry] after `n_sweeps` sweeps each."""
     with jax.enable_x64():
         for _ in range(n_sweeps):
-            swept = np.array(
-                [space.unpadded(sweep(space.split(row), rng)) for row in states.copy()]
-            )
+            swept = np.array([space.one(sweep(space.split(row), rng)) for row in states.copy()])
             if (invalid := ~space.is_valid(swept).all(axis=1)).any():
                 raise InvalidState(space, states[invalid.argmax()], swept[invalid.argmax()])
             states = swept.astype(np.int64)
@@ -181,7 +179,7 @@ def _converge_in_stages(
     states = np.tile(start, (N_CHAINS, 1))
     for more, done in looks(max_sweeps):
         states = advance(posterior.space, sweep, states, more, rng)
-        if result := check_convergence(events, states, done, false_alarm_rate, rng):
+        if result := _check_convergence(events, states, done, false_alarm_rate, rng):
             return result
     if (states != start).any() and not _gibbs_converges(posterior, start, max_sweeps // 2):
         raise UnsupportedProgram(
@@ -194,14 +192,11 @@ def _converge_in_stages(
 
 def _gibbs_converges(posterior: ExactPosterior, start: Ints, n_sweeps: int) -> bool:
     """Whether single-site Gibbs comes `NEAR`, computed exactly."""
-    space, target = posterior.space, posterior.probabilities
+    target = posterior.probabilities
     law = np.zeros_like(target)
-    law[space.number(start)] = 1
+    law[posterior.space.number(start)] = 1
     for _ in range(n_sweeps):
-        for shape in zip(space.n_values, space.strides, strict=True):
-            weights = target.reshape(-1, *shape)
-            totals = np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-            law = (law.reshape(-1, *shape).sum(axis=1, keepdims=True) * (weights / totals)).ravel()
+        law = posterior.after_gibbs(law)
         if np.abs(law - target).sum() / 2 < NEAR:
             return True
     return False

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -18,16 +18,23 @@ from opinionlab.validation.checks.result import (
     worst_of,
 )
 from opinionlab.validation.checks.weights import reading, readings
-from opinionlab.validation.oracles.declaration import SINGLE_PRECISION_TOLERANCE
+from opinionlab.validation.oracles.collapsed import CollapsedJoint, program_of
 from opinionlab.validation.oracles.layout import Floats
 from opinionlab.validation.oracles.mean_field import Factors, MeanField
 from opinionlab.validation.oracles.sites import Program
+from opinionlab.validation.oracles.squares import SPREADS
 
-N_TRIALS = 5
+
+class Update(NamedTuple):
+    """q before and after the user's update, and the sites that it returned."""
+
+    old: Factors
+    new: Factors
+    sites: list[str]
 
 
 def check_variational(
-    program: Program,
+    program: Program | CollapsedJoint,
     update: Callable[[Q], Mapping[str, Any]] | None = None,
     bound: Callable[[Q], float] | None = None,
     *,
@@ -51,38 +58,33 @@ def check_variational(
     """
     if update is None and bound is None:
         raise ValueError("Give an update, a bound, or both.")
-    oracle, rng = MeanField(program), np.random.default_rng(seed)
-    naming, starts = Naming(oracle), [oracle.random(rng) for _ in range(N_TRIALS)]
+    oracle, rng = MeanField(program_of(program)), np.random.default_rng(seed)
+    naming, starts = Naming(oracle), [oracle.random(rng, spread) for spread in SPREADS]
     with jax.enable_x64():
         updated = [update(naming.shown(q)) for q in starts] if update else []
         bounds = [bound(naming.shown(q)) for q in starts] if bound else []
-    is_single = any(np.asarray(a).dtype == np.float32 for a in jax.tree.leaves([updated, bounds]))
-    tolerance = SINGLE_PRECISION_TOLERANCE if is_single else oracle.declaration.tolerance
-    updates = [(q, naming.read(new, q)) for q, new in zip(starts, updated, strict=False)]
+    tolerance = oracle.declaration.tolerance(updated, bounds)
+    updates = [
+        Update(q, naming.read(new, q), list(new)) for q, new in zip(starts, updated, strict=False)
+    ]
     verdicts = []
     for copies in readings(oracle.declaration.states.weights):
-        results = [r for old, new in updates for r in _by_site(naming, old, new, copies, tolerance)]
+        results = [r for each in updates for r in _by_site(naming, each, copies, tolerance)]
         if bounds:
             exact = np.array([oracle.bound(q, copies) for q in starts])
             results.append(_judge_bound(exact, np.array(bounds, float).ravel(), tolerance))
         tried = ", ".join(dict.fromkeys(result.scope for result in results))
         worst = next((result for result in results if not result), worst_of(results))
         remark = reading(oracle.declaration.states.weights, copies) if worst else None
-        verdicts.append(replace(worst, scope=f"{tried}, at {N_TRIALS} random q", remark=remark))
+        verdicts.append(replace(worst, scope=f"{tried}, at {len(starts)} random q", remark=remark))
     return next(filter(None, verdicts), verdicts[0])
 
 
-def _by_site(
-    naming: Naming, old: Factors, new: Factors, copies: bool, tolerance: float
-) -> Iterator[Result]:
-    """A verdict on each site that the update changed, by the reading that suits it best."""
-    changed = [
-        n
-        for n in naming.sites
-        if not np.array_equal(naming.own(old, n), naming.own(new, n), equal_nan=True)
-    ]
+def _by_site(naming: Naming, update: Update, copies: bool, tolerance: float) -> Iterator[Result]:
+    """A verdict on each site that the update returned, by the reading that suits it best."""
+    old, new, changed = update
     if not changed:
-        idle = Counterexample("The update changed no factor of q.")
+        idle = Counterexample("The update returned no factor.")
         yield Result(False, 1.0, "relative error", "no site", idle)
     for name in changed:
         actual, floor = naming.own(new, name), naming.floor(name)
@@ -128,6 +130,8 @@ def _explain(
     label = naming.labels(name)[part]
     wrong = (np.where(each == actual, np.nan, each) for each in readings)  # Not the padding.
     hints = [hint for each in wrong for hint in likeness(label, each[part], actual[part])]
+    if np.array_equal(actual, naming.own(old, name)):
+        hints = [f"The factor of {name} came back unchanged: update it, or do not return it."]
     lines = [
         *hints[:1],
         f"The updated {label} is not the optimum given the other factors, old or new.",

@@ -18,8 +18,8 @@ from opinionlab.validation.oracles.layout import Ints
 from opinionlab.validation.oracles.simulation import Simulator
 from opinionlab.validation.oracles.states import State
 
-N_REPLICATES = {"geweke": 3000, "calibration": 8000}
-MAX_SWEEPS = 64  # In calibration. These corpora mix in a few.
+N_REPLICATES = {"geweke": 3000, "calibration": 12_000}
+MAX_SWEEPS = 25  # In calibration. These corpora mix in a few.
 N_WARMUP = 25
 N_BATCHES, NUTS_CHAINS, NUTS_DRAWS = 40, 4, 1000
 

@@ -26,7 +26,7 @@ class CollapsedJoint:
     """A function from a state to log p(data, state). States with leading axes give an array."""
 
     def __init__(self, program: Program) -> None:
-        self.declaration = Declaration(program)
+        self.program, self.declaration = program, Declaration(program)
         self.reader = Reader(self.declaration)
         # Every state is vetted as it is scored. These few refuse most programs at once.
         self.score(self.declaration.states.random(np.random.default_rng(0), 8))
@@ -106,10 +106,15 @@ def collapsed_log_joint(program: Program | CollapsedJoint) -> CollapsedJoint:
     """A function from a state to log p(data, state), with the continuous sites integrated out.
 
     A state maps each discrete latent site's name to an integer array. The function can be passed
-    in place of the program to `exact_posterior` and to the checks of conditionals, moves, sweeps
-    and draws, which then compile and enumerate nothing anew.
+    in place of the program anywhere. `exact_posterior` and the checks of conditionals, moves,
+    sweeps and draws then compile and enumerate nothing anew.
 
     Raises:
         ValueError: the program is outside the supported class; the message says why.
     """
     return program if isinstance(program, CollapsedJoint) else CollapsedJoint(program)
+
+
+def program_of(program: Program | CollapsedJoint) -> Program:
+    """The program itself, also where its joint was given for it."""
+    return program.program if isinstance(program, CollapsedJoint) else program

@@ -1,6 +1,7 @@
 """A program's log density as a function of flat parameters and a flat state."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
@@ -8,9 +9,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Literal
 from scipy import sparse
 
-from opinionlab.analysis.verdict import TOLERANCE
+from opinionlab.analysis.verdict import SINGLE_PRECISION_TOLERANCE, TOLERANCE
 from opinionlab.validation.oracles import densities, powers
 from opinionlab.validation.oracles.discovery import concentrations_and_rates, discover
 from opinionlab.validation.oracles.families import LIKELIHOODS, MEAN, Term
@@ -25,7 +27,6 @@ from opinionlab.validation.oracles.reach import Marked, reach
 from opinionlab.validation.oracles.sites import Program, Site, UnsupportedProgram, run
 from opinionlab.validation.oracles.squares import Squares
 
-SINGLE_PRECISION_TOLERANCE = 1e-5
 IMPOSSIBLE = -1e300  # Some libraries clip log 0 to the most negative float.
 MAX_BATCH = 1024  # States in one compiled call.
 NUMBERS_PER_BATCH = 2**23  # Intermediate numbers in one.
@@ -61,7 +62,6 @@ class Declaration:
         n_terms: the number of terms in the log density.
         is_prior: [term] whether it is the prior of a mean.
         squared: [square] the terms that have an exposure.
-        tolerance: 1e-9, unless the program holds constants in single precision.
         batch_size: how many states to evaluate at once.
     """
 
@@ -81,12 +81,17 @@ class Declaration:
             np.repeat([t.exposure is not None for t in outputs[0]], sizes)
         )
         self._square_names = names[self.squared]
-        single = any(np.asarray(constant).dtype == np.float32 for constant in jaxpr.consts)
-        self.tolerance = SINGLE_PRECISION_TOLERANCE if single else TOLERANCE
+        self._is_single = _has_single_constants(jaxpr) or self._has_promoted_constants(inputs)
         numbers = sum(prod(getattr(v.aval, "shape", ())) for e in jaxpr.eqns for v in e.outvars)
         numbers *= 1 + len(self.params.rates) + len(self.params.means)
         self.batch_size = int(np.clip(NUMBERS_PER_BATCH // (numbers + 1), 1, MAX_BATCH))
         self._require_idle_padding()
+
+    def tolerance(self, *answers: Any) -> float:
+        """1e-9, unless the program's constants or some of these arrays are in single precision."""
+        dtypes = {getattr(array, "dtype", None) for array in jax.tree.leaves(answers)}
+        is_single = self._is_single or np.dtype(np.float32) in dtypes
+        return SINGLE_PRECISION_TOLERANCE if is_single else TOLERANCE
 
     def probe(self, state: jax.Array, is_random: Any) -> jax.Array:
         """One of `Parameters.probes`, for the entries that this state's priors leave alive."""
@@ -157,6 +162,17 @@ class Declaration:
         in_priors = sum(map(jnp.sum, jax.tree.leaves(priors)), jnp.zeros(()))
         return jnp.concatenate([jnp.zeros(0), *by_term]) > 0, in_priors > 0
 
+    def _has_promoted_constants(self, inputs: list[Any]) -> bool:
+        """Unless JAX is told otherwise it makes singles, which arithmetic may hide in doubles."""
+
+        def lazily(*values: jax.Array) -> None:
+            self._sites(values, is_eager=False)
+
+        if not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+            with jax.enable_x64(), suppress(Exception):  # The program may need concrete data.
+                return _has_single_constants(jax.make_jaxpr(lazily)(*inputs))
+        return False
+
     def _require_idle_padding(self) -> None:
         is_idle = self.states.weights == 0
         if not is_idle.any():
@@ -170,15 +186,18 @@ class Declaration:
                 "replace the latent by jnp.where(mask, latent, 0) before it is used."
             )
 
-    def _score(self, *values: jax.Array) -> tuple[list[Term], list[Any], list[list]]:
-        """The terms of each step of each site, whether its `probs` is improper, and the priors."""
+    def _sites(self, values: tuple, is_eager: bool = True) -> dict[str, list[Site]]:
         given = dict(zip([*self.params.shapes, *self.states.shapes], values, strict=True))
 
         def fill(site: Site) -> Any:
             name = self._aliases.get(site.name, site.name)
             return site.value if site.is_observed else given[name][site.step]
 
-        sites = run(self.program, fill)
+        return run(self.program, fill, is_eager)
+
+    def _score(self, *values: jax.Array) -> tuple[list[Term], list[Any], list[list]]:
+        """The terms of each step of each site, whether its `probs` is improper, and the priors."""
+        sites = self._sites(values)
         roles = {name: family.role for name, family in self.params.families.items()}
         scored = [s for n, steps in sites.items() if roles.get(n, MEAN) is MEAN for s in steps]
         self._names = [self._aliases.get(site.name, site.name) for site in scored]
@@ -190,6 +209,11 @@ class Declaration:
             ],
             [list(map(jnp.asarray, concentrations_and_rates(sites[name]))) for name in roles],
         )
+
+
+def _has_single_constants(closed: Any) -> bool:
+    literals = (atom.val for eqn in closed.eqns for atom in eqn.invars if isinstance(atom, Literal))
+    return any(getattr(c, "dtype", None) == np.float32 for c in (*closed.consts, *literals))
 
 
 def _term(site: Site, has_squares: bool) -> Term:

@@ -51,5 +51,7 @@ def improprieties(law: Any) -> tuple[Any, Any]:
         return False, False
     probs = jnp.asarray(law.probs)
     if not isinstance(law, CATEGORICAL + MULTINOMIAL):
-        return ~((probs >= 0) & (probs <= 1)), False
-    return ~(probs >= 0).all(-1), ~(jnp.abs(probs.sum(-1) - 1) <= ROW_SUM_TOLERANCE)
+        return (probs < 0) | (probs > 1), False
+    is_there = ~jnp.isnan(probs).all(-1)  # A row past a table's end is refused as undefined.
+    is_summed = jnp.abs(probs.sum(-1) - 1) <= ROW_SUM_TOLERANCE
+    return is_there & ~(probs >= 0).all(-1), is_there & ~is_summed

@@ -69,7 +69,7 @@ def _stand_in(site: Site, zero: jax.Array) -> jax.Array:
         if not is_traced(fits) and is_known and not np.all(fits | ~np.asarray(site.mask)):
             raise UnsupportedProgram(
                 f"The data at {site.name!r} lie outside its support: count categories from 0, "
-                "and put padding under a mask."
+                "give counts their total_count, and put NaN and padding under a mask."
             )
         return site.value
     if reason := _objection(site):

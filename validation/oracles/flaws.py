@@ -23,11 +23,13 @@ NO_STATE = (
 LAST_RESORT = "Or test the whole sampler with check_sampler, which needs no conjugacy."
 _PROBS = "be probabilities", "sum to 1"
 _USES = {
-    TABLE: "Pass rows unchanged as probs=, not as logits=; give any mixture its own discrete site; "
-    "and put a constraint, an order or a floor into the concentrations or on the latents.",
+    TABLE: "Pass rows unchanged as probs=, not as logits=, and choose among them by an index or "
+    "jnp.where; give any mixture its own discrete site; and "
+    "put a constraint, an order or a floor into the concentrations or on the latents.",
     RATE: "A Gamma value may be, times a constant, the rate of a Poisson or an Exponential site or "
     "the precision of a Normal one, and an InverseGamma value its variance.",
-    MEAN: "Normal values may enter only the loc of a Normal site, linearly.",
+    MEAN: "Normal values may enter only the loc of a Normal site, linearly; for several dimensions "
+    "write Normal(loc, scale).to_event(1).",
 }
 
 
@@ -88,8 +90,9 @@ def require_integrable(params: Parameters, counts: Floats, log_densities: Floats
     """Refuse a density that is NaN or infinite, or that has a negative power of an entry."""
     if not (np.all(log_densities < np.inf) and np.isfinite(counts).all()):
         raise UnsupportedProgram(
-            "The density is undefined in some state: look for 0 × ∞, a logit of +∞ among several, "
-            "a scale or a rate that is not positive, or an index out of range."
+            "The density is undefined in some state. Look for an index past the end of a site, "
+            "and count from 0; for NaN among the constants, even under a mask, and put 0 there; "
+            "for a scale or a rate that is not positive; or for 0 × ∞."
         )
     for name, table in params.held.split(counts).items():
         if (table < -ROUNDING).any():

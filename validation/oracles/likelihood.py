@@ -8,6 +8,7 @@ squares make up.
 """
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from math import prod
 from typing import Any, Literal
 
@@ -24,7 +25,7 @@ from opinionlab.validation.oracles.flaws import NO_STATE, refuse, require_integr
 from opinionlab.validation.oracles.layout import Floats, Ints
 from opinionlab.validation.oracles.parameters import Params
 from opinionlab.validation.oracles.sites import Program, UnsupportedProgram
-from opinionlab.validation.oracles.squares import Squares
+from opinionlab.validation.oracles.squares import Centre, Squares
 
 Prior = bool | Literal["map"]
 
@@ -62,6 +63,24 @@ class Likelihood:
         self._compiled = jax.jit(forward_and_back)
         self._enumerate_groups()
         self._squares, self._concentrations, self._prior_rates = self._vet()
+
+    def random_start(self, rng: np.random.Generator, sharpness: float, spread: float) -> Params:
+        """Parameters with random tables, and rates and means around the data's `Centre`."""
+        layout = self.declaration.params
+        flat = layout.random(rng, sharpness)
+        flat[layout.rates], flat[layout.means] = self._centre.around(spread, rng)
+        return layout.split(flat)
+
+    @cached_property
+    def _centre(self) -> Centre:
+        layout, plain = self.declaration.params, self.declaration.params.probes(True)[0]
+        logs = np.concatenate([density.logs for density, _ in self._run(plain, None)])
+        is_real = np.arange(len(logs))[:, None] < self._sizes[self._term_groups]
+        weights = (is_real & (logs > IMPOSSIBLE)) / self._sizes[self._term_groups]
+        counts = np.sum([counts for _, counts in self._run(plain, weights)], axis=0)
+        return self._squares.pooled(weights[:, self.declaration.squared]).centre(
+            counts[layout.rates]
+        )
 
     def log_likelihood(self, params: Mapping[str, ArrayLike]) -> float:
         """log p(data | params)."""
@@ -112,9 +131,7 @@ class Likelihood:
         weights = np.exp(log_joints - totals)[:, self._term_groups] * self._is_counted(prior)
         counts = np.sum([counts for _, counts in self._run(flat, weights)], axis=0)
         require_integrable(declaration.params, counts, totals)
-        squares = self._squares
-        squares = squares._replace(weights=squares.weights * weights[:, declaration.squared])
-        return counts, Squares(*map(np.concatenate, squares))
+        return counts, self._squares.pooled(weights[:, declaration.squared])
 
     def _is_counted(self, prior: Prior) -> Any:
         return bool(prior) | ~self.declaration.is_prior

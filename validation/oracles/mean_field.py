@@ -67,13 +67,17 @@ class MeanField:
                 "q has a bound of −∞: replace those zeros by small probabilities."
             )
 
-    def random(self, rng: np.random.Generator) -> Factors:
-        """A q that has a finite bound."""
-        params = self.declaration.params
+    def random(self, rng: np.random.Generator, spread: float) -> Factors:
+        """A q that has a finite bound, with its rates and means around the data's `Centre`."""
+        params, (counts, *_, squares) = self.declaration.params, self._statistics
+        centre = squares.pooled(np.array(1 / len(counts))).centre(counts.mean(axis=0)[params.rates])
         laws = rng.uniform(0.05, 1, self.is_allowed.shape) ** 2 * self.is_allowed
         first, second = rng.uniform(0.3, 3, (2, params.size))
         first[~self._is_alive] = 0
-        first[params.means] = rng.normal(size=len(params.means))
+        rates, first[params.means] = centre.around(spread, rng)
+        first[params.rates] /= spread
+        second[params.rates] = first[params.rates] / rates
+        second[params.means] *= spread * centre.scales
         return Factors(laws / laws.sum(axis=1, keepdims=True), first, second)
 
     def bound(self, q: Factors, copies: bool) -> float:

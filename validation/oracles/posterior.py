@@ -84,6 +84,14 @@ class ExactPosterior:
         numbers = rng.choice(len(self.probabilities), n_draws, p=self.probabilities)
         return self.space.split(self.space.numbered(numbers))
 
+    def after_gibbs(self, law: Floats) -> Floats:
+        """[state] what a sweep of single-site Gibbs makes of a law."""
+        for shape in zip(self.space.n_values, self.space.strides, strict=True):
+            weights = self.probabilities.reshape(-1, *shape)
+            totals = np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+            law = (law.reshape(-1, *shape).sum(axis=1, keepdims=True) * (weights / totals)).ravel()
+        return law
+
     def chunks(self) -> Iterator[tuple[Ints, Floats]]:
         """All flat states and their probabilities, in pieces of bounded size."""
         for start in range(0, len(self.probabilities), STATES_PER_CHUNK):

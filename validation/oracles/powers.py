@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn
 
 from opinionlab.validation.oracles.families import MEAN, TABLE, Family
@@ -31,6 +32,7 @@ CONSTANT, POWER, LOG = Form
 
 SUMS = {"add", "sub", "neg", "reduce_sum", "cumsum", "scatter-add"}
 PRODUCTS = {"mul", "div", "reduce_prod", "cumprod", "integer_pow", "square", "sqrt", "rsqrt"}
+SWITCHES = {"add", "reduce_sum", "mul", "dot_general"}
 COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 
 
@@ -96,19 +98,43 @@ def _apply(caller: str, eqn: JaxprEqn, operands: list[Value]) -> list[Value]:
         flaw = Flaw(operation, sites, flawed)
         flaws[id(flaw)] = flaw
 
-    @cache
-    def sibling(number: int) -> jax.Array:
-        moved = [operand.array for operand in operands]
-        if name == "sub":
-            return jnp.where((forms[0] is CONSTANT) & (moved[0] == 1), moved[1], jnp.nan)
-        moved[MOVES[name]] = [operand.complement() for operand in operands[MOVES[name]]]
-        return bind(eqn, moved)[number]
-
-    has_sibling = (name in MOVES or name == "sub") and form is POWER
+    has_sibling = form is POWER and (name in MOVES or name in SWITCHES or name == "sub")
     return [
-        Value(output, form, sites, flaws, partial(sibling, number) if has_sibling else None)
+        Value(
+            output,
+            form,
+            sites,
+            flaws,
+            cache(partial(_sibling, eqn, operands, number)) if has_sibling else None,
+        )
         for number, output in enumerate(outputs)
     ]
+
+
+def _sibling(eqn: JaxprEqn, operands: list[Value], number: int) -> jax.Array:
+    """1 − an output where that is a constant or an entry, and NaN elsewhere."""
+    name, arrays = eqn.primitive.name, [operand.array for operand in operands]
+    if name == "sub":
+        return jnp.where((operands[0].form is CONSTANT) & (arrays[0] == 1), arrays[1], jnp.nan)
+    if name in MOVES:
+        arrays[MOVES[name]] = [operand.complement() for operand in operands[MOVES[name]]]
+        return bind(eqn, arrays)[number]
+    # A sum with one nonzero term, or a product with a constant, may hand an entry on unchanged.
+    is_summed = [name in SUMS or operand.form is POWER for operand in operands]
+    if name not in SUMS and all(is_summed):
+        return jnp.full(eqn.outvars[0].aval.shape, jnp.nan)  # type: ignore[attr-defined]
+
+    def of_nonzero(part: Callable[[Value], Any]) -> jax.Array:
+        parts = (
+            jnp.where(o.array != 0, part(o), 0 * o.array) if s else o.array
+            for o, s in zip(operands, is_summed, strict=True)
+        )
+        return bind(eqn, list(parts))[0]
+
+    coefficient = of_nonzero(lambda _: 1)
+    return jnp.where(
+        coefficient == 1, of_nonzero(Value.complement), jnp.where(coefficient == 0, 1, jnp.nan)
+    )
 
 
 def _compute(eqn: JaxprEqn, operands: list[Value], form: Form) -> tuple[list[jax.Array], Any]:
@@ -117,6 +143,14 @@ def _compute(eqn: JaxprEqn, operands: list[Value], form: Form) -> tuple[list[jax
     if name in COMPARISONS:  # With itself is `isnan`. With 0 it shows only the constant's sign.
         bound = next((operand.array for operand in operands if operand.form is CONSTANT), 0)
         return bind(eqn, arrays), jnp.any(bound != 0)
+    # JAX takes the nearest entry for one that is not there, and then drops its derivative.
+    if name == "gather":
+        filling = {"mode": jax.lax.GatherScatterMode.FILL_OR_DROP, "fill_value": jnp.nan}
+        return [eqn.primitive.bind(*arrays, **eqn.params | filling)], False
+    if name == "dynamic_slice":
+        room = np.subtract(arrays[0].shape, eqn.params["slice_sizes"])
+        is_inside = jnp.all((jnp.array(arrays[1:]) >= 0) & (jnp.array(arrays[1:]) <= room))
+        return [jnp.where(is_inside, bind(eqn, arrays)[0], jnp.nan)], False
     if name == "log":  # A constant of 0 must not make the gradient NaN.
         zero = arrays[0] == 0
         return [jnp.where(zero, -jnp.inf, jnp.log(jnp.where(zero, 1, arrays[0])))], False

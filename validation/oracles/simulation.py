@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
-from numpyro.distributions import ImproperUniform, Unit
+from numpyro.distributions import ImproperUniform, Unit, constraints
 
 from opinionlab.validation.oracles.jaxprs import walk
 from opinionlab.validation.oracles.layout import Bools
@@ -23,6 +23,7 @@ from opinionlab.validation.oracles.sites import (
 Values = dict[str, NDArray]  # By site, with a first axis over replicates.
 
 BATCH_SIZE = 512
+EDGE, NEARLY_ZERO = 1e-12, 1e-250
 
 
 class Variable(NamedTuple):
@@ -52,7 +53,7 @@ class Simulator:
     def __init__(self, program: Program) -> None:
         self.program, self.variables = program, dict[str, Variable]()
         with jax.enable_x64():
-            self._shapes = jax.eval_shape(self._run, jax.random.key(0), {}, {}).values
+            self._shapes = jax.eval_shape(self._run, jax.random.key(0), {}, {})
             jaxpr, outputs = jax.make_jaxpr(self._given, return_shape=True)(self._shapes)
         sources = [frozenset([name]) for name in sorted(self._shapes)]  # As JAX orders a dict.
         needs = walk(jaxpr, sources, lambda _: frozenset(), _union)
@@ -60,15 +61,21 @@ class Simulator:
         self._draw = jax.jit(jax.vmap(self._run, (0, 0, None)))
         self._score = jax.jit(jax.vmap(self._given))
 
-    def draw(self, rng: np.random.Generator, n: int, given: Values) -> Replicates:
+    def draw(self, rng: np.random.Generator, n: int, given: Values) -> Values:
         """`n` replicates. The sites that are not given are drawn from their laws."""
         is_given = {name: name in given for name in self._shapes}
 
-        def batch(values: Values) -> Replicates:
+        def batch(values: Values) -> Values:
             keys = rng.integers(2**32, size=(BATCH_SIZE, 2), dtype=np.uint32)
             return self._draw(keys, values, is_given)
 
-        return self._in_batches(batch, n, given)
+        values = self._in_batches(batch, n, given)
+        for name, array in values.items():
+            if not np.isfinite(array[:, self.variables[name].is_counted]).all():
+                raise UnsupportedProgram(
+                    f"Simulated values of {name!r} overflow: narrow the priors."
+                )
+        return values
 
     def score(self, given: Values) -> Replicates:
         """The replicates of these values. What needs a site that is not given means nothing."""
@@ -82,7 +89,7 @@ class Simulator:
         data = {name for name, variable in self.variables.items() if variable.is_observed}
         return not self._ancestors(kept, kept) & self._ancestors(data, kept)
 
-    def _in_batches(self, compiled: Callable[[Values], Any], n: int, given: Values) -> Replicates:
+    def _in_batches(self, compiled: Callable[[Values], Any], n: int, given: Values) -> Any:
         blank = {name: np.zeros((n, *s.shape), s.dtype) for name, s in self._shapes.items()}
         values, batches = blank | given, []
         for start in range(0, n, BATCH_SIZE):
@@ -99,9 +106,11 @@ class Simulator:
         return found - kept
 
     def _given(self, values: dict[str, Any]) -> Replicates:
-        return self._scored(run(self.program, lambda site: values[site.name][site.step]))
+        return self._scored(
+            run(self.program, lambda site: _off_the_edge(site, values[site.name][site.step]))
+        )
 
-    def _run(self, key: Any, values: dict[str, Any], is_given: dict[str, Any]) -> Replicates:
+    def _run(self, key: Any, values: dict[str, Any], is_given: dict[str, Any]) -> Values:
         keys = [key]
 
         def fill(site: Site) -> Any:
@@ -115,7 +124,7 @@ class Simulator:
                 value = jnp.where(is_given[site.name], values[site.name][site.step], value)
             return value
 
-        return self._scored(run(self.program, fill))
+        return self._scored(run(self.program, fill)).values
 
     def _scored(self, sites: dict[str, list[Site]]) -> Replicates:
         found = Replicates({}, {}, {})
@@ -129,6 +138,16 @@ class Simulator:
             inside = [jnp.where(s.mask, s.law.support(s.value), True).all() for s in steps]
             found.is_inside[name] = jnp.array(inside).all()
         return found
+
+
+def _off_the_edge(site: Site, value: jax.Array) -> jax.Array:
+    """Libraries round a draw at the edge of its support differently, so all are moved off it."""
+    support = type(site.law.support)
+    if support in (type(constraints.simplex), type(constraints.unit_interval)):
+        return jnp.where((value >= 0) & (value <= 1), jnp.clip(value, EDGE, 1 - EDGE), value)
+    if support is type(constraints.positive):
+        return jnp.where(value >= 0, jnp.maximum(value, NEARLY_ZERO), value)
+    return value
 
 
 def _union(eqn: Any, operands: list[frozenset]) -> list[frozenset]:

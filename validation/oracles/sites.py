@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -58,18 +59,24 @@ class Site(NamedTuple):
         return _trailing(self.mask, len(self.law.event_shape))
 
 
-def run(program: Program, fill: Callable[[Site], Any]) -> dict[str, list[Site]]:
-    """The steps of each site, in program order. `fill` gives a site its value."""
+def run(
+    program: Program, fill: Callable[[Site], Any], is_eager: bool = True
+) -> dict[str, list[Site]]:
+    """The steps of each site, in program order. `fill` gives a site its value.
+
+    Eager operations on the data stay concrete, so that ``docs.max() + 1`` can size a plate.
+    """
+    if not callable(program):
+        raise ValueError(f"Expected a NumPyro program, not the type {type(program).__name__}.")
     try:
         inspect.signature(program).bind()
     except TypeError:
         raise ValueError(
             "The program must need no arguments: bind its data with functools.partial."
         ) from None
-    reader = _Reader(fill)
+    reader, concrete = _Reader(fill), jax.ensure_compile_time_eval() if is_eager else nullcontext()
     try:
-        # Operations on the data stay concrete, so that `docs.max() + 1` can size a plate.
-        with numpyro.validation_enabled(False), jax.ensure_compile_time_eval(), reader:
+        with numpyro.validation_enabled(False), concrete, reader:
             program()
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise UnsupportedProgram(

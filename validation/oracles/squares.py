@@ -11,6 +11,7 @@ import numpy as np
 from opinionlab.validation.oracles.layout import Bools, Floats
 from opinionlab.validation.oracles.sites import UnsupportedProgram
 
+SPREADS = (0.7, 0.3, 0.1, 0.01, 0.001)  # For `Centre.around`, one for each trial of a check.
 LEAST_SINGULAR_VALUE = 1e-6  # With columns of unit length. Below it, rounding could reach 1e-9.
 
 
@@ -34,6 +35,22 @@ class Minimum(NamedTuple):
     log_volume: Floats
 
 
+class Centre(NamedTuple):
+    """Rates and means that suit all the data alike, and [mean] how far the data spread.
+
+    Far from there every latent is certain, and no mistake in its law could show.
+    """
+
+    rates: Floats
+    means: Floats
+    scales: Floats
+
+    def around(self, spread: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Random rates and means, at about this share of their own sizes from here."""
+        rates = self.rates * np.exp(spread * rng.normal(size=len(self.rates)))
+        return rates, self.means + spread * self.scales * rng.normal(size=len(self.means))
+
+
 class Squares(NamedTuple):
     """Such terms. Each field may have leading axes, such as one over states.
 
@@ -47,6 +64,10 @@ class Squares(NamedTuple):
     offsets: Floats
     owners: Floats
     slopes: Floats
+
+    def pooled(self, weights: Floats) -> "Squares":
+        """The terms of all states as those of one, each with its [state, term] weight."""
+        return Squares(*map(np.concatenate, self._replace(weights=self.weights * weights)))
 
     def where(self, is_kept: Bools) -> "Squares":
         """These terms, with zeros for those that are not [..., term] kept."""
@@ -69,6 +90,16 @@ class Squares(NamedTuple):
     def by_rate(self, squared: Floats) -> Floats:
         """[..., rate] what multiplies each rate, given [..., term] the squared residuals."""
         return np.einsum("...t,...tr->...r", self.weights * squared, self.owners)
+
+    def centre(self, powers: Floats) -> "Centre":
+        """Where these [term] terms put the parameters, given [rate] each rate's power."""
+        means = self._replace(owners=0 * self.owners).minimum().means
+        squared, pulls = self.residuals(means) ** 2, self.weights[:, None] * self.slopes**2
+        with np.errstate(all="ignore"):
+            scales = np.sqrt((self.weights * squared) @ (pulls > 0) / pulls.sum(axis=0))
+            rates = powers / self.by_rate(squared)
+        rates, scales = (np.where((x > 0) & np.isfinite(x), x, 1) for x in (rates, scales))
+        return Centre(rates, means, scales)
 
     def minimum(self) -> Minimum:
         """Weighted least squares."""
@@ -98,8 +129,8 @@ class Squares(NamedTuple):
         if ((owned > 0) & (owned != touched.sum(axis=-2)[..., None, :])).any():
             raise UnsupportedProgram(
                 "A Normal mean has terms whose variances are not multiples of one and the same "
-                "sampled value, so no closed form exists. Write its prior as Normal(m, "
-                "jnp.sqrt(variance / k)) with its data's variance, or use check_sampler or "
+                "sampled value, so no closed form exists. Give each mean data of one variance, and "
+                "write its prior as Normal(m, jnp.sqrt(variance / k)); or use check_sampler or "
                 "check_variational, which take the program as it is."
             )
         return (owned > 0).sum(axis=-1)

@@ -69,6 +69,14 @@ class States(Layout):
         """A state, or states with leading axes, flat and with 0 for whatever the padding held."""
         return np.where(self.is_padding, 0, self.join(state))
 
+    def one(self, state: Mapping[str, ArrayLike]) -> NDArray:
+        """The same, of a single state."""
+        if (flat := self.unpadded(state)).ndim > 1:
+            raise ValueError(
+                f"A state's sites must have the shapes {self.shapes}, with no more axes."
+            )
+        return flat
+
     def is_valid(self, flat: NDArray) -> Bools:
         """[..., position] whether it holds one of its values."""
         return (flat >= self.lowest) & (flat < self.lowest + self.n_values) & (flat % 1 == 0)

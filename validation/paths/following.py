@@ -1,24 +1,32 @@
 """From a function that draws from a NumPy generator to the matrix of its probabilities."""
 
+import pickle
+import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from math import prod
-from random import Random
 from textwrap import shorten
-from traceback import walk_tb
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from opinionlab.validation.paths.generator import Chooser
-from opinionlab.validation.paths.graph import ONE_STEP, Function, Graph, Mismatch, TooManyPaths
+from opinionlab.validation.paths.graph import (
+    ONE_STEP,
+    Function,
+    Graph,
+    Mismatch,
+    TooManyPaths,
+    over_budget,
+)
 from opinionlab.validation.paths.snapshots import Place
 from opinionlab.validation.paths.uniform import NeedsFloat, Unfollowable, math_stand_ins
 
 N_TRIALS = 64  # Runs with real random numbers, and runs that gauge the number of paths.
 FEW_PATHS = 20_000  # Up to about so many are followed one by one, and none is joined to another.
+OWN_ERRORS = LookupError, ArithmeticError, AssertionError, ValueError
 HIDDEN = (
     "does not repeat itself when rng does: draw everything from rng, not from np.random or a "
     "generator of your own, and keep nothing from call to call"
@@ -26,21 +34,26 @@ HIDDEN = (
 
 
 class Law(NamedTuple):
-    """A function's [start, result] probabilities, and how many runs and meetings they took."""
+    """A function's [start, result] probabilities, and how many runs and meetings they took.
+
+    `weights` are some that it chose by, in the least precision that it used.
+    """
 
     matrix: sparse.csr_array
     n_paths: int
     n_meetings: int
+    weights: Any
 
 
 def follow(function: Function, n_starts: int, n_results: int, max_paths: int) -> Law:
     """The exact law of ``function(start, rng)``. Raise `Unfollowable` if it cannot be had."""
     starts = np.random.default_rng(0).integers(n_starts, size=N_TRIALS).tolist()
+    before = _global_generators()
     drawn, again = (
         [function(start, np.random.default_rng(seed)) for seed, start in enumerate(starts)]
         for _ in range(2)
     )
-    if drawn != again:
+    if drawn != again or _global_generators() != before:
         raise Unfollowable(HIDDEN)
     with ExitStack() as patches:
         while True:
@@ -48,22 +61,24 @@ def follow(function: Function, n_starts: int, n_results: int, max_paths: int) ->
                 graph = _explored(_guarded(function), n_starts, starts, max_paths)
                 break
             except NeedsFloat as error:
-                *_, (caller, _), _ = walk_tb(error.__traceback__)
-                if not patches.enter_context(_with_our_math(caller.f_globals)):
+                if not patches.enter_context(_with_our_math(error.namespace)):
                     raise
+    if _global_generators() != before:
+        raise Unfollowable(HIDDEN)
     matrix = graph.matrix(n_results)
     if not matrix[starts, drawn].all():
         raise Unfollowable("acts otherwise on real random numbers: only compare them with numbers")
-    return Law(matrix, graph.n_runs, graph.n_meetings)
+    return Law(matrix, graph.n_runs, graph.n_meetings, graph.rng.coarsest)
+
+
+def _global_generators() -> bytes:
+    return pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
 
 
 def _explored(function: Function, n_starts: int, starts: list[int], max_paths: int) -> Graph:
-    widths = [_widths(function, start, Random(seed)) for seed, start in enumerate(starts)]
+    widths = [_widths(function, start, random.Random(seed)) for seed, start in enumerate(starts)]
     if n_starts * np.mean([sum(each) - len(each) + 1 for each in widths]) > 2 * max_paths:
-        raise TooManyPaths(  # Even if all paths met as soon as they could.
-            f"has over {max_paths:,} paths: raise max_paths, use fewer tokens or classes, "
-            f"or {ONE_STEP}"
-        )
+        raise over_budget(max_paths)  # Even if all paths met as soon as they could.
     is_few = n_starts * sum(map(prod, widths)) <= FEW_PATHS * len(widths)  # Knuth's estimate.
     mismatches: Counter[Place] | None = None if is_few else Counter()
     n_runs = 0
@@ -87,25 +102,29 @@ def _explored(function: Function, n_starts: int, starts: list[int], max_paths: i
             return graph
 
 
-def _widths(function: Function, start: int, random: Random) -> list[int]:
+def _widths(function: Function, start: int, picks: random.Random) -> list[int]:
     """How many branches each choice has, on one path."""
     widths = []
 
     def choose(probabilities: Sequence[float]) -> int:
         widths.append(len(probabilities))
-        return random.randrange(len(probabilities))
+        return picks.randrange(len(probabilities))
 
     function(start, Chooser(choose))
     return widths
 
 
 def _guarded(function: Function) -> Function:
-    """The function has run on real random numbers, so an error now may be of our making."""
+    """An error on a path may be of our making, unless real numbers lead to it too."""
 
     def guarded(start: int, rng: Any) -> int:
+        rng.branches.clear()
+        rng.draws.clear()
         try:
             return function(start, rng)
         except Exception as error:
+            if own := _error_of(function, start, rng.replaying()):
+                raise own from None
             cause = f"{type(error).__name__}: {shorten(str(error), 80)}"
             raise Unfollowable(
                 f"fails on one of its paths ({cause}). If that is no fault of its own, it does "
@@ -114,6 +133,15 @@ def _guarded(function: Function) -> Function:
             ) from error
 
     return guarded
+
+
+def _error_of(function: Function, start: int, rng: Chooser) -> Exception | None:
+    """One that is no complaint about the generator's type or methods."""
+    try:
+        function(start, rng)
+    except Exception as error:
+        return error if isinstance(error, OWN_ERRORS) else None
+    return None
 
 
 @contextmanager

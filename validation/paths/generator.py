@@ -1,5 +1,6 @@
 """A NumPy generator that draws nothing, and hands each finite choice to whoever follows it."""
 
+from collections.abc import Iterator
 from math import comb, prod
 from typing import Any, NoReturn
 
@@ -12,19 +13,29 @@ SUM_TOLERANCE = 1e-6  # NumPy's is tighter, except in single precision.
 
 
 class Chooser(np.random.Generator):
-    """The methods whose results are finite in number, or end in a comparison."""
+    """The methods whose results are finite in number, or end in a comparison.
 
-    def __init__(self, choose: Choose) -> None:
+    Attributes:
+        branches, draws: its finite choices and its uniform numbers, since they were last cleared.
+        coarsest: the weights of the least precise type that it was given.
+    """
+
+    def __init__(self, choose: Choose, numbers: Iterator[float] | None = None) -> None:
+        """With `numbers`, it gives those out in place of uniform ones that are never drawn."""
         super().__init__(np.random.PCG64(0))
-        self.choose = choose
+        self._choose, self._numbers, self.coarsest = choose, numbers, np.zeros(0)
+        self.branches, self.draws = list[int](), list[Draw]()
+
+    def replaying(self) -> "Chooser":
+        """A generator of real numbers that lead along the same path."""
+        branches, numbers = iter(self.branches), ((d.low + d.high) / 2 for d in self.draws)
+        return Chooser(lambda _: next(branches), numbers)
 
     def random(self, size: Any = None, dtype: Any = None) -> Any:  # type: ignore[override]
         """Numbers from [0, 1), to be compared."""
         if size is None:
-            return Uniform(Draw(self.choose))
-        numbers = np.empty(size, object)
-        numbers.flat[:] = [Uniform(Draw(self.choose), (), True) for _ in range(numbers.size)]
-        return numbers
+            return self._uniform(is_numpy=False)
+        return np.array([self._uniform(True) for _ in range(prod(_shape(size)))]).reshape(size)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:  # type: ignore[override]
         """Numbers from [low, high), to be compared."""
@@ -87,6 +98,7 @@ class Chooser(np.random.Generator):
             raise Unfollowable("leaves a choice unshuffled: drop shuffle=False")
         n, shape = np.shape(a)[axis] if np.ndim(a) else int(a), _shape(size)
         _require_few(n)
+        self.coarsest = p if getattr(p, "dtype", None) == np.float32 else self.coarsest
         law = np.full(n, 1 / n) if p is None else np.array(p, float)
         if law.shape != (n,) or not abs(law.sum() - 1) <= SUM_TOLERANCE:
             raise ValueError(f"rng.choice needs {n} probabilities that sum to 1, not {p}.")
@@ -111,11 +123,21 @@ class Chooser(np.random.Generator):
         is_array = isinstance(x, np.ndarray)
         x[:] = self.permutation(x, axis) if is_array else [x[i] for i in self.permutation(len(x))]
 
+    def _uniform(self, is_numpy: bool) -> Any:
+        if self._numbers is not None:
+            return next(self._numbers)
+        self.draws.append(Draw(self._choose))
+        return Uniform(self.draws[-1], (), is_numpy)
+
+    def _branch(self, probabilities: tuple[float, ...]) -> int:
+        self.branches.append(self._choose(probabilities))
+        return self.branches[-1]
+
     def _one_of(self, n: int) -> int:
         _require_few(n)
         if n < 1:
             raise ValueError("rng.integers needs low < high.")
-        return self.choose((1 / n,) * n) if n > 1 else 0
+        return self._branch((1 / n,) * n) if n > 1 else 0
 
     def _weighted(self, weights: np.ndarray) -> int:
         if not (weights >= 0).all() or not weights.any():
@@ -123,7 +145,7 @@ class Chooser(np.random.Generator):
         (possible,) = weights.nonzero()
         if len(possible) == 1:
             return int(possible[0])
-        return int(possible[self.choose(tuple((weights[possible] / weights.sum()).tolist()))])
+        return int(possible[self._branch(tuple((weights[possible] / weights.sum()).tolist()))])
 
 
 def _shape(size: Any, *parameters: Any) -> tuple[int, ...]:

@@ -25,7 +25,7 @@ from opinionlab.validation.paths.uniform import Unfollowable
 Function = Callable[[int, np.random.Generator], int]  # From a start's number to a result's.
 
 MAX_CHOICES = 256  # On one path.
-N_PROOF_RUNS = 2000  # Whole random paths that must agree with a graph in which paths were joined.
+N_PROOF_RUNS = 2000  # Whole random paths that must agree with the finished graph.
 MAX_ENTRIES = 2**24  # Of the matrix.
 NEGLIGIBLE = 1e-17  # The probability of still going round a loop.
 ONE_STEP = "check each of its steps alone, since steps that keep the posterior keep it in a row"
@@ -33,6 +33,13 @@ ONE_STEP = "check each of its steps alone, since steps that keep the posterior k
 
 class TooManyPaths(Unfollowable):
     """The budget of runs is spent."""
+
+
+def over_budget(max_runs: int) -> TooManyPaths:
+    """The refusal of a function that takes more runs than these."""
+    return TooManyPaths(
+        f"has over {max_runs:,} paths: raise max_paths, use fewer tokens or classes, or {ONE_STEP}"
+    )
 
 
 class Mismatch(BaseException):
@@ -85,8 +92,11 @@ class Graph:
     def explore(self) -> None:
         """Follow every branch, depth first."""
         while self._waiting:
+            self.n_runs += 1
+            if self.n_runs > self.max_runs:
+                raise over_budget(self.max_runs)
             self._run(self._waiting.pop())
-        for _ in range(N_PROOF_RUNS if self.n_meetings else 0):
+        for _ in range(N_PROOF_RUNS):
             self._run(Path(self._random.randrange(self.n_starts), meeting=()))
 
     def matrix(self, n_results: int) -> sparse.csr_array:
@@ -116,12 +126,6 @@ class Graph:
         raise TooManyPaths(f"has too many paths: use fewer tokens or classes, or {ONE_STEP}")
 
     def _run(self, path: Path) -> None:
-        self.n_runs += 1
-        if self.n_runs > self.max_runs:
-            raise TooManyPaths(
-                f"has over {self.max_runs:,} paths: raise max_paths, use fewer tokens or classes, "
-                f"or {ONE_STEP}"
-            )
         self._path, self._taken, self._meeting = path, list[int](), path.meeting
         self._choice, self._branch = self._roots, path.start
         try:
@@ -172,7 +176,8 @@ class Graph:
     def _key(self, probabilities: Sequence[float]) -> tuple | None:
         if self.mismatches is None:
             return None
-        stack = snapshots.frames(inspect.currentframe(), self._run.__code__)[3:]  # Not our own.
+        stack = snapshots.frames(inspect.currentframe(), self._run.__code__)
+        stack = [frame for frame in stack if frame.f_globals is not globals()]
         if (n_wary := self.mismatches[place := snapshots.place(stack)]) > len(stack):
             return None
         try:

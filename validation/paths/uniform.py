@@ -4,6 +4,7 @@ It is known only by the interval that the comparisons so far have left it, and b
 functions that it has gone through.
 """
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -26,7 +27,14 @@ class Unfollowable(BaseException):
 
 
 class NeedsFloat(Unfollowable):
-    """A uniform number was asked for its value."""
+    """A uniform number was asked for its value, by code whose globals are `namespace`."""
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        super().__init__(
+            "turns a uniform number into a float: keep it as rng gives it, take np.log of it if "
+            "need be, and compare it with a number"
+        )
+        self.namespace = namespace
 
 
 @dataclass
@@ -125,6 +133,14 @@ class Uniform:
         """For `np.log1p`."""
         return (self + 1).log()
 
+    def log2(self) -> "Uniform":
+        """For `np.log2`."""
+        return self.log() / math.log(2)
+
+    def log10(self) -> "Uniform":
+        """For `np.log10`."""
+        return self.log() / math.log(10)
+
     def exp(self) -> "Uniform":
         """For `np.exp`."""
         return Uniform(self.draw, (*self.steps, ("exp", 1, 0)), True)
@@ -142,6 +158,16 @@ class Uniform:
             floor += 1
         return floor
 
+    def __floordiv__(self, other: Any) -> float:
+        return float(math.floor(self / other))
+
+    def __round__(self) -> int:
+        return math.floor(self + 0.5)
+
+    def rint(self) -> float:
+        """For `np.round`."""
+        return float(round(self))
+
     def __ceil__(self) -> int:
         return math.floor(self) + 1
 
@@ -150,10 +176,7 @@ class Uniform:
         return floor + (floor < 0)
 
     def __float__(self) -> float:
-        raise NeedsFloat(
-            "turns a uniform number into a float: keep it as rng gives it, take np.log of it if "
-            "need be, and compare it with a number"
-        )
+        raise NeedsFloat(inspect.stack(0)[1].frame.f_globals)
 
     def _compare(self, other: Any, is_less: bool) -> Any:
         if other is self:  # As `np.searchsorted` asks.
@@ -214,7 +237,7 @@ def math_stand_ins(namespace: dict[str, Any]) -> dict[str, Any]:
 
         return function
 
-    ours = {name: through(name) for name in ("log", "log1p", "exp", "sqrt")}
+    ours = {name: through(name) for name in ("log", "log1p", "log2", "log10", "exp", "sqrt")}
     by_id: dict[int, Any] = {id(getattr(math, name)): function for name, function in ours.items()}
     by_id[id(math)] = SimpleNamespace(**vars(math) | ours)
     return {name: by_id[id(value)] for name, value in namespace.items() if id(value) in by_id}

@@ -93,7 +93,7 @@ def still_counted(state, i, tables):
 right = d.poisson_conditional
 SLIPS = {
     "in logs: give log=True": lambda state, i: np.log(right(state, i)),
-    "shifted by one place": lambda state, i: right(state, i)[::-1],
+    "two values swapped": lambda state, i: right(state, i)[::-1],
     "the state's values were one-based": lambda state, i: right({"z": state["z"] - 1}, i),
     "the position were one-based": lambda state, i: right(state, i - 1),
     "still counted, in shares and rate:": partial(still_counted, tables=["shares", "rate"]),

@@ -147,3 +147,12 @@ def test_a_split_merge_ratio_that_is_off_by_two_is_caught_also_before_a_gibbs_sw
     assert right, right
     assert not wrong and wrong.p_value is None
     assert ("met another" in right.scope) == bool(n_gibbs)
+
+
+def test_weights_in_single_precision_are_judged_as_such():
+    def independent(state, rng):
+        law = exact_posterior(mixture()).probabilities.astype(np.float32)
+        return {"z": np.array(np.unravel_index(rng.choice(16, p=law), (2,) * N))}
+
+    result = check_move(mixture(), independent)
+    assert result and result.discrepancy > 1e-9

@@ -129,7 +129,7 @@ LDA_SLIPS = {
     "but for a constant: add 2": {"bound": lambda q: lda_bound(q) - 2},
     "change its sign": {"bound": lambda q: -lda_bound(q)},
     "The bound should be": {"bound": partial(lda_bound, entropies=0)},
-    "changed no factor": {"update": lambda q: q},
+    "came back unchanged": {"update": lambda q: q},
 }
 
 
@@ -166,7 +166,7 @@ def test_the_bound_is_the_evidence_where_q_is_the_posterior(law):
         sample("x", emit(value), obs=np.array([1, 0, 1]))
 
     oracle = MeanField(program)
-    best = oracle.optima(oracle.random(np.random.default_rng(0)), False)
+    best = oracle.optima(oracle.random(np.random.default_rng(0), 1), False)
     assert oracle.bound(best, False) == pytest.approx(exact_posterior(program).log_evidence, 1e-12)
 
 
@@ -183,3 +183,28 @@ def test_factors_that_see_each_other_may_be_updated_in_order_or_at_once(in_order
         return {"z": new}
 
     assert check_variational(d.block_model, update)
+
+
+@pytest.mark.parametrize("slip", [False, True])
+def test_a_forgotten_prior_share_shows_on_data_far_from_zero(slip):
+    heights = np.array([158.0, 161.0, 179.0, 184.0])
+
+    def program():
+        with plate("components", 2):
+            mean = sample("mean", Normal(170.0, 20.0))
+        sample("x", Normal(mean[d.classes(4)]), obs=heights)
+
+    def members(mean, squared, log_shares):
+        return softmax(heights[:, None] * mean - squared / 2 + (not slip) * log_shares, axis=1)
+
+    def step(params):
+        weights = members(params["mean"], params["mean"] ** 2, np.log(params["shares"]))
+        return {"mean": heights @ weights / weights.sum(axis=0), "shares": weights.mean(axis=0)}
+
+    def update(q):
+        loc, scale = q["mean"]
+        return {"z": members(loc, loc**2 + scale**2, expected_logs(q["shares"]))}
+
+    assert (
+        check_em_step(program, step).passed is check_variational(program, update).passed is not slip
+    )

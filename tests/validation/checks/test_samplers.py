@@ -103,7 +103,9 @@ def test_supervised_lda_with_its_regression_drawn():
     assert "does not keep the joint law" in repr(half)
     part = partial(supervised_sweep, slip="never drawn")
     assert check_sampler(simulator, part, test="geweke", n_replicates=500)
-    assert "not reached" in repr(check_sampler(simulator, part, n_replicates=2000, max_sweeps=8))
+    assert "never changes eta[0]" in repr(
+        check_sampler(simulator, part, n_replicates=2000, max_sweeps=8)
+    )
 
 
 def hyperprior():
@@ -178,3 +180,26 @@ def test_tomotopy_passes_with_the_declared_prior_alone(eta):
         peer.train(3, workers=1)
         chain.append(peer.docs[0].topics)
     assert check_draws(lda, {"z": np.array(chain[100:])}).passed == (eta == 0.3)
+
+
+def test_draws_that_round_to_the_edge_of_their_support_are_no_fault():
+    def program():
+        sample("x", d.Bernoulli(sample("p", d.Beta(0.02, 0.02))), obs=np.zeros(2))
+
+    def exact(state, data, rng):
+        return {"p": rng.beta(0.02 + data["x"].sum(), 2.02 - data["x"].sum())}
+
+    assert check_sampler(program, exact, n_replicates=2000)
+
+
+def test_a_mode_that_gibbs_would_seldom_reach_is_no_proof_against_a_chain():
+    def program():
+        with plate("pair", 2):
+            z = sample("z", d.Bernoulli(0.5))
+        factor("together", jnp.where(z[0] == z[1], 0, -8.0))
+
+    joint, draws = collapsed_log_joint(program), {"z": np.zeros((500, 2), int)}
+    with pytest.raises(ValueError, match="independent=True"):
+        check_draws(joint, draws)
+    assert not check_draws(joint, draws, independent=True)
+    assert not check_draws(posterior().joint, {"z": np.zeros((500, 4), int)})

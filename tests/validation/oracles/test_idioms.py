@@ -3,6 +3,7 @@
 from functools import partial
 
 import derivations as d
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from numpyro.distributions import (
 )
 from scipy.special import gammaln, logsumexp
 
+from opinionlab import derive
 from opinionlab.validation import collapsed_log_joint, exact_posterior
 
 ONWARD = np.array([[0.8, 0.2], [0.35, 0.65]])
@@ -160,7 +162,17 @@ def numpy_indexed(mended):
     sample("w", Categorical(rows[sample("z", Bernoulli(0.3))]), obs=0)
 
 
+def one_based(mended):
+    sample("w", Categorical(d.topics()[np.array([1, 2]) - mended]), obs=np.array([0, 1]))
+
+
+def too_many_values(mended):
+    sample("w", Categorical(d.topics(2 + mended)[sample("z", Categorical(d.BETA))]), obs=0)
+
+
 ADVICE = {
+    "past the end of a site, and count from 0": one_based,
+    "past the end of a site": too_many_values,
     r"jnp.where\(mask, latent, 0\)": masked_and_used,
     "probs that are certain of 0": masked_by_a_latent,
     "choose the parameters with jnp.where": in_a_cond,
@@ -181,3 +193,51 @@ def test_a_refusal_names_a_change_that_works(advice):
     with pytest.raises(ValueError, match=advice):
         exact_posterior(partial(ADVICE[advice], False))
     assert exact_posterior(partial(ADVICE[advice], True)).probabilities.sum() == pytest.approx(1)
+
+
+def test_derive_and_the_oracle_agree_on_a_padded_chain_with_labels():
+    labels = np.array([[-1, -1], [1, -1], [-1, -1]])
+
+    def program():
+        phi, onward = d.topics(), sample("onward", Dirichlet(d.ALPHA).expand((2,)))
+
+        def step(before, inputs):
+            word, label = inputs
+            with plate("docs", 2), handlers.mask(mask=word >= 0):
+                z = sample("z", Categorical(onward[before]), obs=label, obs_mask=label >= 0)
+                sample("w", Categorical(phi[z]), obs=word)
+            return z, None
+
+        scan(step, np.zeros(2, int), (d.WORDS.T, labels))
+
+    posterior, derived = exact_posterior(program), derive(program)
+    found = [derived.log_joint({"z": z}) for z in posterior.states["z"]]
+    np.testing.assert_allclose(found, posterior.joint.enumerated, atol=1e-12)
+    state = {"z": posterior.states["z"][3]}
+    assert posterior.probability(state) == pytest.approx(np.exp(found[3] - logsumexp(found)))
+
+
+SWITCHES = {
+    "a sum": lambda z, p: z * p[1] + (1 - z) * p[0],
+    "a product of matrices": lambda z, p: jnp.eye(2)[z] @ p,
+}
+
+
+@pytest.mark.parametrize("name", SWITCHES)
+def test_a_beta_value_may_be_chosen_by_arithmetic(name):
+    def program(choose):
+        p = sample("p", d.Beta(np.array([0.5, 2.0]), 1.5))
+        sample("x", Bernoulli(choose(d.classes(3), p)), obs=np.array([1, 0, 0]))
+
+    plain, found = (
+        exact_posterior(partial(program, f)) for f in (lambda z, p: p[z], SWITCHES[name])
+    )
+    np.testing.assert_allclose(found.joint.enumerated, plain.joint.enumerated, atol=1e-12)
+
+
+def test_single_precision_constants_are_seen_through_arithmetic():
+    with jax.enable_x64(False):
+        single = jnp.array(0.3)
+        for constant, tolerance in ((single, 1e-5), (0.3, 1e-9)):
+            joint = collapsed_log_joint(lambda a=constant: sample("p", Dirichlet(a * jnp.ones(2))))
+            assert joint.declaration.tolerance() == tolerance

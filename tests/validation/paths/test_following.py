@@ -59,6 +59,9 @@ COINS = {
     "powers": lambda rng: 2 / np.sqrt(rng.random()) ** 4 > 2 / 0.09,
     "negation": lambda rng: ~(rng.random() > np.float64(0.3)),
     "binomial": lambda rng: rng.binomial(1, 0.3),
+    "floor division": lambda rng: rng.random() // 0.1 < 3,
+    "round": lambda rng: round(rng.random() - 0.2),
+    "log2": lambda rng: np.log2(rng.random()) < np.log2(0.3),
     "rounding": lambda rng: int(rng.random() * 10) < 3,
 }
 OTHERS = {
@@ -133,6 +136,7 @@ def test_joining_paths_changes_nothing_wherever_the_code_keeps_its_past(function
 OWN = np.random.default_rng(0)
 REFUSED = {
     "draw everything from rng, not": lambda rng: OWN.integers(4),
+    "not from np.random": lambda rng: np.random.rand() < 1e-9,  # noqa: NPY002
     "rng.beta: use choice": lambda rng: rng.beta(1, 1) < 0.5,
     "into a float": lambda rng: float(rng.random()) < 0.5,
     "two random numbers": lambda rng: rng.random(3).argmax(),
@@ -148,3 +152,8 @@ REFUSED = {
 def test_what_cannot_be_followed_is_refused(reason):
     with pytest.raises(Unfollowable, match=reason):
         law(REFUSED[reason])
+
+
+def test_the_codes_own_error_on_a_rare_path_is_raised():
+    with pytest.raises(IndexError):
+        law(lambda rng: [0][int(rng.integers(2) and rng.random() < 1e-6)])

@@ -61,6 +61,10 @@ class Chain(Generic[Record]):
         is_exported = self.n_steps >= 0 and method.restore
         return rng, method.restore(problem, state) if is_exported else state  # type: ignore[misc]
 
+    def moved(self, state: Any, record: Record) -> "Chain[Record]":
+        """The same chain in another exported state."""
+        return replace(self, state=state, record=record, spare=_Spare())
+
     def at_rest(self, method: Method) -> "Chain[Record]":
         """The same chain, without the memory that only a running one needs.
 

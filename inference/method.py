@@ -7,6 +7,8 @@ overwrite the state that it is given. Besides, a method may have:
   state is copied as it is, about twice a second. One of ours may have `restore` alone, as a check.
 - ``samples = False``, if its steps are no Markov chain on the posterior. An optimiser's are not.
 - ``learns_priors = False``, if `step` cannot take a problem whose priors have changed.
+- ``renumber(problem, state, order)``, which gives a new state whose topic j is the old one's
+  ``order[j]``, both as exported. Without it, several chains learn one α for all their topics.
 - ``diverged(problem, state)``, if a step can, and ``state_bytes(problem)``, for a large state.
 """
 
@@ -73,6 +75,7 @@ class Method:
     objective: Callable | None = None
     export: Callable | None = None
     restore: Callable | None = None
+    renumber: Any = None
     diverged: Callable | None = None
     state_bytes: Callable | None = None
     samples: bool = True

@@ -13,6 +13,13 @@ os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
+WITHOUT_KERNELS = ("corpus", "analysis", "models", "checks", "oracles", "paths")
+
+
+def pytest_collection_modifyitems(items):
+    """The first of two workers starts on tests without kernels, while the other compiles them."""
+    items.sort(key=lambda item: item.path.parent.name not in WITHOUT_KERNELS)
+
 
 @pytest.fixture(scope="session")
 def data_dir():

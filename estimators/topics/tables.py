@@ -1,5 +1,6 @@
 """A result as tables to read. Topics are the best chain's: other modes have none to average."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,9 +37,10 @@ def cell_shares(result: Result) -> Floats:
 
 
 def alignment(result: Result) -> Alignment:
-    """How each chain's topics match the best one's."""
+    """How each chain's topics match the best one's, by their words and whatever α was learned."""
     word_probs = [result.word_probs(chain) for chain in range(result.n_chains)]
-    return align_topics(word_probs, result, reference=result.best_chain, sizes=cell_shares(result))
+    alike = replace(result, topic_prior=np.ones_like(result.topic_prior))
+    return align_topics(word_probs, alike, reference=result.best_chain, sizes=cell_shares(result))
 
 
 def top_words(

@@ -7,6 +7,7 @@ probability there and so is seldom drawn into it.
 import numpy as np
 
 from opinionlab.inference.ljst import uncollapsed
+from opinionlab.inference.ljst.matching import renumbered
 from opinionlab.inference.ljst.problem import Ints, Problem
 
 State = dict[str, Ints]  # "cells": [unit]
@@ -26,3 +27,8 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
 def draw(problem: Problem, state: State, rng: np.random.Generator) -> Ints:
     """[unit] the cells as they stand."""
     return state["cells"]
+
+
+def renumber(problem: Problem, state: State, order: Ints) -> State:
+    """The state with its topics in this order."""
+    return {"cells": renumbered(state["cells"], order, problem.n_sentiments)}

@@ -13,6 +13,7 @@ from opinionlab.inference.compiled.decorators import fast_kernel, lean_inlined
 from opinionlab.inference.compiled.draws import draw_index
 from opinionlab.inference.ljst import map_em
 from opinionlab.inference.ljst.factors import branch_factor, word_factor
+from opinionlab.inference.ljst.matching import cell_order
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 from opinionlab.inference.ljst.tree import Priors, Tree, as_tree, priors_of
 from opinionlab.inference.misfit import Misfit
@@ -47,6 +48,12 @@ def draw(problem: Problem, state: State, rng: np.random.Generator) -> Ints:
 def responsibilities(problem: Problem, state: State) -> Iterator[Floats]:
     """[unit, cell] the estimate itself, a block of units at a time."""
     return (_checked(problem, state)[units] for units in problem.blocks())
+
+
+def renumber(problem: Problem, state: State, order: Ints) -> State:
+    """The state with its topics in this order."""
+    columns = cell_order(order, problem.n_sentiments)
+    return {"responsibilities": state["responsibilities"].take(columns, axis=1)}
 
 
 def _checked(problem: Problem, state: State) -> Floats:

@@ -39,3 +39,11 @@ def draw(problem: Problem, state: State, rng: np.random.Generator) -> Ints:
 def responsibilities(problem: Problem, state: State) -> Iterator[Floats]:
     """[unit, cell] the E-step at the current parameters, a block of units at a time."""
     return uncollapsed.responsibilities(problem, Params(**state))
+
+
+def renumber(problem: Problem, state: State, order: Ints) -> State:
+    """The state with its topics in this order."""
+    shares, sentiments, words = Params(**state)
+    if problem.structure != "jst":  # There, sentiments are drawn before topics.
+        sentiments = sentiments.take(order, axis=-2)
+    return Params(shares.take(order, axis=-1), sentiments, words[order])._asdict()

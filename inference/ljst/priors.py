@@ -19,8 +19,13 @@ from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 _FLOOR = 1e-6  # Keeps the prior of an empty topic positive.
 
 
-def minka_topic_prior(problem: Problem, draws: Sequence[Ints], n_iterations: int = 20) -> Floats:
-    """[topic] α, moved towards the maximum of the summed log joint of these draws of the cells."""
+def minka_topic_prior(
+    problem: Problem, draws: Sequence[Ints], n_iterations: int = 20, is_symmetric: bool = False
+) -> Floats:
+    """[topic] α, moved towards the maximum of the summed log joint of these draws of the cells.
+
+    The draws must number their topics alike, unless α is to stay symmetric.
+    """
     tallies, sizes = [], []
     for cells in draws:
         topics, sentiments = np.divmod(problem.checked_cells(cells), problem.n_sentiments)
@@ -36,6 +41,7 @@ def minka_topic_prior(problem: Problem, draws: Sequence[Ints], n_iterations: int
     prior = problem.topic_prior
     for _ in range(n_iterations):
         above = np.bincount(topic_of, repeats * _gain(counts, prior[topic_of]), len(prior))
+        above = np.full_like(above, above.mean()) if is_symmetric else above
         prior = np.maximum(prior * above / (total_repeats @ _gain(totals, prior.sum())), _FLOOR)
     return prior
 

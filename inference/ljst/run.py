@@ -12,6 +12,7 @@ from opinionlab.inference import driver
 from opinionlab.inference.driver import Chain, Steps
 from opinionlab.inference.ljst import uncollapsed
 from opinionlab.inference.ljst.joint import log_joint
+from opinionlab.inference.ljst.matching import cell_order, matched_orders, renumbered
 from opinionlab.inference.ljst.priors import minka_topic_prior, minka_word_scale
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 from opinionlab.inference.ljst.result import Result
@@ -86,6 +87,7 @@ class Run:
         leg = _Leg(self.problem, self.method, schedule, self.rows, update if learns else None)
         run = replace(self, chains=driver.advance(self.chains, [leg] * len(self.chains), parallel))
         if run.progress[0] == leg.update:
+            run = run._matched()
             return replace(run, problem=run._with_learned_priors(), n_learned=update)
         if run.progress[0] == schedule.n_sweeps:
             return replace(run, chains=tuple(c.at_rest(self.method) for c in run.chains))
@@ -119,9 +121,32 @@ class Run:
             counts = counts._replace(docs=_sum_blocks(docs, blocks, problem.n_cells))
         return uncollapsed.cell_shares(problem, uncollapsed.means(problem, counts))
 
+    @property
+    def _draws(self) -> list[Ints]:
+        return [np.asarray(chain.record.last_cells) for chain in self.chains]
+
+    @property
+    def _can_renumber(self) -> bool:
+        return bool(self.method.renumber) and all(chain.state is not ... for chain in self.chains)
+
+    def _matched(self) -> "Run":
+        """The run with all chains' topics numbered alike. No draw has been kept yet."""
+        problem, chains = self.problem, []
+        if len(self.chains) == 1 or not self._can_renumber:
+            return self
+        orders = matched_orders(problem, self._draws)
+        for chain, cells, order in zip(self.chains, self._draws, orders, strict=True):
+            record = chain.record._replace(
+                cell_counts=chain.record.cell_counts[:, cell_order(order, problem.n_sentiments)],
+                last_cells=renumbered(cells, order, problem.n_sentiments),
+            )
+            chains.append(chain.moved(self.method.renumber(problem, chain.state, order), record))
+        return replace(self, chains=tuple(chains))
+
     def _with_learned_priors(self) -> Problem:
-        problem, draws = self.problem, [np.asarray(c.record.last_cells) for c in self.chains]
-        topic_prior, word_prior = minka_topic_prior(problem, draws), problem.word_prior
+        problem, draws, word_prior = self.problem, self._draws, self.problem.word_prior
+        is_unmatched = len(draws) > 1 and not self._can_renumber
+        topic_prior = minka_topic_prior(problem, draws, is_symmetric=is_unmatched)
         if self.schedule.paper_updates:
             topic_prior = np.maximum(topic_prior, problem.topic_prior)
         else:

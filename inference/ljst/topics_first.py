@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opinionlab.inference.ljst import gibbs
+from opinionlab.inference.ljst.matching import renumbered
 from opinionlab.inference.ljst.problem import Ints, Problem
 
 _GIBBS = gibbs.CollapsedGibbs()
@@ -52,6 +53,11 @@ class TopicsFirst:
     def export(self, state: State) -> dict[str, Any]:
         """All that a state is made from."""
         return _GIBBS.export(state.inner) | {"n_left": state.n_left}
+
+    def renumber(self, problem: Problem, kept: dict[str, Any], order: Ints) -> dict[str, Any]:
+        """An exported state, with its topics in this order."""
+        n_levels = 1 if kept["n_left"] else problem.n_sentiments
+        return kept | {"cells": renumbered(kept["cells"], order, n_levels)}
 
     def restore(self, problem: Problem, kept: dict[str, Any]) -> State:
         """Undo `export`."""

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from opinionlab.cli import options as o
 from opinionlab.cli.console import progress_bar, read, say, show, show_json
 from opinionlab.estimators.registry import MAPS, entry
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def evaluate(
@@ -77,7 +80,7 @@ def evaluate(
                 **common,
             )
             summary = ljst.summarise_ljst(results)
-            shown = {f"Means over {splits} splits": summary}
+            shown = _topic_tables(summary, type(estimator).__name__, splits)
     if as_json:
         show_json(summary=summary, splits=results)
     else:
@@ -149,6 +152,23 @@ def fetch(
     for name in names or []:
         print(corpus.fetch(name, folder))
         say(f"Credit: {corpus.DATASETS[name].credit}.")
+
+
+def _topic_tables(summary: "pd.DataFrame", name: str, n_splits: int) -> dict[str, Any]:
+    """The means, and for each labelled share the choice among the numbers of topics."""
+    from opinionlab.validation.evaluation.topic_numbers import COLUMNS, advice
+
+    means = summary.drop(columns=COLUMNS, errors="ignore")
+    shown: dict[str, Any] = {f"Means over {n_splits} splits": means}
+    for share, rows in summary.xs(name, level="model").groupby("labelled"):
+        numbers = rows.droplevel("labelled").sort_index()
+        if "chosen" in numbers and numbers["chosen"].any():
+            measures = numbers.filter(regex="perplexity|gap|stability|npmi").dropna(
+                axis=1, how="all"
+            )
+            shown[f"{name} by its number of topics, with {share:.0%} labelled"] = measures
+            shown[f"The choice with {share:.0%} labelled"] = advice(numbers)
+    return shown
 
 
 def _listed(listed: str, kind: Callable[[str], Any], option: str) -> list:

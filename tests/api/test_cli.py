@@ -171,6 +171,7 @@ def test_evaluate_prints_json(run, reviews):
         "TSM",
     }
     assert len(summary) == 3 + 2 * 4
+    assert summary["chosen"].sum() == 4
 
 
 def test_a_killed_fit_resumes_to_the_same_result(reviews, tmp_path):

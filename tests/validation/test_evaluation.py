@@ -11,6 +11,7 @@ from opinionlab.validation import (
     summarise_ljst,
     summarise_tlcm,
 )
+from opinionlab.validation.evaluation.topic_numbers import advice
 
 
 def test_ljst_beats_the_mean_and_no_test_label_reaches_a_fit(hotels, monkeypatch):
@@ -75,3 +76,23 @@ def test_tlcm_beats_word_frequencies_on_real_reviews(data_dir):
     table = read_reviews(data_dir / "reviews_Musical_Instruments_5.json.gz")
     found = evaluate_words(table, TLCM(sigma=(2, 0.5)))
     assert found["perplexity"] < 0.8 * found["unigram_perplexity"]
+
+
+def by_number(perplexities):
+    """Results as `evaluate_ljst` gives them, from each number's perplexity in each split."""
+    rows = [(s, n, p) for n, each in perplexities.items() for s, p in enumerate(each)]
+    results = pd.DataFrame(rows, columns=["split", "n_topics", "perplexity"])
+    results = results.assign(labelled=0.8, model="LJST", rmse=1.0)
+    return summarise_ljst(results).droplevel(["labelled", "model"])
+
+
+def test_the_fewest_topics_that_do_as_well_are_chosen_on_paired_differences():
+    splits, noise = np.array([100.0, 200, 400]), np.array([1.1, 0.92, 1.05])
+    steady = by_number({2: 1.03 * splits, 4: 1.005 * splits, 8: splits})
+    assert steady["chosen"].tolist() == [False, True, False]
+    assert steady["perplexity_gap"].tolist() == pytest.approx([0.03, 0.005, 0])
+    noisy = by_number({2: noise * splits, 8: splits})
+    assert noisy.loc[2, "gap_error"] == pytest.approx(stats.sem(np.log(noise)) * (1 + 3 / 4) ** 0.5)
+    assert "Take 2 topics" in advice(noisy) and "fewer may" in advice(noisy)
+    assert "more may" in advice(by_number({2: [9.0], 3: [8.0]}))
+    assert "chosen" not in by_number({2: splits})

@@ -20,6 +20,7 @@ from opinionlab.estimators.registry import MODELS, entry_of
 from opinionlab.estimators.settings import require_whole
 from opinionlab.estimators.topics.kinds import LJST
 from opinionlab.validation.evaluation.aspects import aspect_f1
+from opinionlab.validation.evaluation.topic_numbers import COLUMNS, compare_numbers
 
 TRAINING_SHARE = 0.8
 RIDGE_ALPHAS = (0.3, 1, 3)
@@ -108,10 +109,18 @@ def with_baselines(model: Any) -> dict[str, Any]:
 
 
 def summarise_ljst(results: pd.DataFrame) -> pd.DataFrame:
-    """The means over the splits, and the standard deviation of RMSE."""
+    """The means over the splits, and the standard deviation of RMSE.
+
+    Where several numbers of topics were tried, `perplexity_gap` and `gap_error` set each against
+    the best on the same splits, and `chosen` marks the fewest that do as well.
+    """
     groups = results.drop(columns="split").groupby(SETTING, sort=False, dropna=False)
     summary = groups.mean()
     summary.insert(1, "rmse_sd", groups["rmse"].std())
+    compared = {key: compare_numbers(rows) for key, rows in results.groupby(["labelled", "model"])}
+    if numbers := {key: table for key, table in compared.items() if len(table)}:
+        joined = pd.concat(numbers, names=["labelled", "model"]).reorder_levels(SETTING)
+        summary[COLUMNS] = joined.reindex(summary.index)
     return summary
 
 
@@ -151,6 +160,7 @@ def _topic_model(key: dict, model: Any, train: pd.DataFrame, test: pd.DataFrame)
         model.fit([*train["text"], *texts], [*train["score"], *[np.nan] * len(test)])
         row |= measures.errors(scores, model.chain_scores_[len(train) :])
     row |= model.coherence(train["text"])[["umass", "npmi"]].mean().to_dict()
+    row["stability"] = model.alignment().stability.mean()
     row["h_score"] = measures.h_score(model.transform(texts))
     if "aspects" in train and isinstance(train["aspects"].iloc[0], dict):
         row |= aspect_f1(model, train[train["score"].notna()], test)

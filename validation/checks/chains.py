@@ -79,9 +79,8 @@ class Chains:
     def require_movement(self, before: Values, after: Values) -> None:
         """No entry that the prior varies may stay where it started in every replicate."""
         for name in self.held:
-            is_stuck = (before[name] == after[name]).all(axis=0) & (
-                np.ptp(before[name], axis=0) > 0
-            )
+            varies = (before[name] != before[name][0]).any(axis=0)
+            is_stuck = varies & (before[name] == after[name]).all(axis=0)
             for index in np.argwhere(is_stuck)[:1].tolist():
                 raise Broken(
                     f"The sampler never changes {self._public(name)}{index or ''}. For one move "

@@ -66,9 +66,9 @@ class Slips:
             moved = moved if order == axes else [answer.transpose(order) for answer in moved]
             if self._fit(moved, self.cases, log):
                 yours = ", ".join(names[axis] for axis in np.argsort(order))
+                transposed = f"transposed, with the axes {yours}: list them so in sites= or blocks="
                 slips = {
-                    f"transposed, with the axes {yours}: list them so in sites= or blocks=": order
-                    != axes,
+                    transposed: order != axes,
                     f"{'in' if log else 'not in'} logs: give log={log}": log != self.log,
                     shifted: shift != 0,
                 }

@@ -26,7 +26,7 @@ Function = Callable[[int, np.random.Generator], int]  # From a start's number to
 
 MAX_CHOICES = 256  # On one path.
 N_PROOF_RUNS = 2000  # Whole random paths that must agree with the finished graph.
-MAX_ENTRIES = 2**24  # Of the matrix.
+MAX_ENTRIES = 2**22  # Of the matrix.
 NEGLIGIBLE = 1e-17  # The probability of still going round a loop.
 ONE_STEP = "check each of its steps alone, since steps that keep the posterior keep it in a row"
 

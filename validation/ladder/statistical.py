@@ -31,7 +31,13 @@ def check_sweep(sampler: Sampler, rate: float, rng: np.random.Generator) -> Resu
     """
     joint, seed = joint_of(sampler.problem), int(rng.integers(2**31))
     return sweep.check_sweep(
-        joint, sampler.sweep, n_draws=3000, max_paths=0, false_alarm_rate=rate, seed=seed
+        joint,
+        sampler.sweep,
+        n_draws=3000,
+        max_sweeps=256,
+        max_paths=0,
+        false_alarm_rate=rate,
+        seed=seed,
     )
 
 

@@ -14,6 +14,7 @@ from numpyro import handlers
 from numpyro.contrib.control_flow.scan import scan_wrapper
 from numpyro.primitives import Messenger
 
+from opinionlab.inference.arguments import require_no_arguments
 from opinionlab.inference.derived.graph import is_traced, nodes_of, source
 from opinionlab.inference.derived.scanning import Carry, scanned
 from opinionlab.inference.derived.sites import (
@@ -43,12 +44,7 @@ _NOT_NUMPYRO = {  # What NumPyro itself will not run, by the words of its error.
 
 def trace(program: Callable[[], Any]) -> tuple[list[Site], list[Carry]]:
     """The program's sites, in its order, and the carries of its scans."""
-    try:
-        inspect.signature(program).bind()
-    except TypeError:
-        raise ValueError(
-            "The program must need no arguments: bind its data with functools.partial."
-        ) from None
+    require_no_arguments(program)
     sites, carries = list[Site](), list[Carry]()
 
     def all_arrays() -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """A whole sampler against the enumerated posterior."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import jax
@@ -17,7 +17,7 @@ from opinionlab.validation.checks.result import (
     show_arrays,
 )
 from opinionlab.validation.oracles.collapsed import CollapsedJoint
-from opinionlab.validation.oracles.layout import Ints
+from opinionlab.validation.oracles.layout import Floats, Ints
 from opinionlab.validation.oracles.posterior import ExactPosterior, exact_posterior
 from opinionlab.validation.oracles.sites import Program, UnsupportedProgram
 from opinionlab.validation.oracles.states import States
@@ -86,12 +86,7 @@ def _with_reach(posterior: ExactPosterior, result: MoveResult, max_sweeps: int) 
     if not (result and max_sweeps):
         return noting(result, NOT_INVARIANT)
     start, target = worst_start(posterior), posterior.probabilities
-    law = np.zeros_like(target)
-    law[posterior.space.number(start)] = 1
-    for _ in range(max_sweeps):
-        law = law @ result.transitions
-        if (distance := float(np.abs(law - target).sum() / 2)) < NEAR:
-            break
+    law, distance = _approach(posterior, lambda law: law @ result.transitions, start, max_sweeps)
     if not result.irreducible:
         cause = f"each stays within one of {result.n_classes:,} sets of states"
     elif result.period > 1:
@@ -192,11 +187,17 @@ def _converge_in_stages(
 
 def _gibbs_converges(posterior: ExactPosterior, start: Ints, n_sweeps: int) -> bool:
     """Whether single-site Gibbs comes `NEAR`, computed exactly."""
-    target = posterior.probabilities
-    law = np.zeros_like(target)
+    return _approach(posterior, posterior.after_gibbs, start, n_sweeps)[1] < NEAR
+
+
+def _approach(
+    posterior: ExactPosterior, sweep: Callable[[Floats], Floats], start: Ints, n_sweeps: int
+) -> tuple[Floats, float]:
+    """The law from a start once it is `NEAR` the posterior, or at the end; and its distance."""
+    law, distance = np.zeros_like(posterior.probabilities), 1.0
     law[posterior.space.number(start)] = 1
     for _ in range(n_sweeps):
-        law = posterior.after_gibbs(law)
-        if np.abs(law - target).sum() / 2 < NEAR:
-            return True
-    return False
+        law = sweep(law)
+        if (distance := float(np.abs(law - posterior.probabilities).sum() / 2)) < NEAR:
+            break
+    return law, distance

@@ -1,6 +1,5 @@
 """Running a program with values of our own, and reading its sample statements."""
 
-import inspect
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from itertools import pairwise
@@ -15,6 +14,7 @@ from numpyro.contrib.control_flow.scan import scan_wrapper
 from numpyro.ops.pytree import PytreeTrace
 from numpyro.primitives import Messenger
 
+from opinionlab.inference.arguments import require_no_arguments
 from opinionlab.validation.oracles.layout import Shape
 
 Program = Callable[[], Any]
@@ -68,12 +68,7 @@ def run(
     """
     if not callable(program):
         raise ValueError(f"Expected a NumPyro program, not the type {type(program).__name__}.")
-    try:
-        inspect.signature(program).bind()
-    except TypeError:
-        raise ValueError(
-            "The program must need no arguments: bind its data with functools.partial."
-        ) from None
+    require_no_arguments(program)
     reader, concrete = _Reader(fill), jax.ensure_compile_time_eval() if is_eager else nullcontext()
     try:
         with numpyro.validation_enabled(False), concrete, reader:

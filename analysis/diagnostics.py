@@ -23,7 +23,7 @@ Coords = Mapping[str, Any] | None
 MAX_R_HAT = 1.01
 MIN_ESS_PER_CHAIN = 100
 MIN_DRAWS = 8  # ArviZ needs four, and a single chain is cut in two.
-STABLE_OVERLAP = 0.5  # A topic recurs if it shares half its word probability with its match.
+STABLE_OVERLAP = 0.5  # The stability from which a topic is said to recur.
 PREDICTION_NOISE = 0.2  # Noise of a fifth of the predictions' spread adds 4% to their variance.
 
 # What each status means for the reader, worst first.
@@ -98,6 +98,7 @@ def verdict(
     *,
     noise: float | None = None,
     stability: ArrayLike | None = None,
+    recurs: str = "across the chains",
     n_divergent: int = 0,
 ) -> str:
     """Say in plain words on what the chains agree, and what to do about the rest.
@@ -105,7 +106,8 @@ def verdict(
     Args:
         table: from ``diagnose``, or None for a method that makes no draws.
         noise: from `chain_noise`, or None to say nothing of the predictions.
-        stability: [topic] from ``Alignment.stability``.
+        stability: [topic] from 0 to 1.
+        recurs: where a stable topic is found again.
         n_divergent: how many of NUTS' transitions after warm-up diverged.
     """
     sentences = []
@@ -117,10 +119,15 @@ def verdict(
     if noise is not None:
         sentences.append(_judge_predictions(noise))
     if stability is not None:
-        sentences.append(_judge_topics(np.asarray(stability, dtype=float)))
+        sentences.append(_judge_topics(np.asarray(stability, dtype=float), recurs))
     if table is not None:
         sentences.extend(_judge_draws(table))
     return " ".join(filter(None, sentences))
+
+
+def have_mixed(table: pd.DataFrame) -> bool:
+    """Whether all that moves, in a table from `diagnose`, has a good R-hat and enough draws."""
+    return bool(table["status"].isin(["ok", "constant"]).all())
 
 
 def chain_noise(predictions: NDArray) -> float:
@@ -260,19 +267,19 @@ def _judge_predictions(noise: float) -> str:
     return f"The predictions depend on the chain ({size}): average over more chains."
 
 
-def _judge_topics(stability: NDArray) -> str:
+def _judge_topics(stability: NDArray, recurs: str) -> str:
     if np.isnan(stability).all():
         return ""
     recurring = np.flatnonzero(stability >= STABLE_OVERLAP)
     if len(recurring) == len(stability):
-        return "Every topic recurs across the chains."
+        return f"Every topic recurs {recurs}."
     if not len(recurring):
         return (
-            "No topic recurs closely across the chains: read the topics as one of several "
+            f"No topic recurs closely {recurs}: read the topics as one of several "
             "descriptions that fit, or try fewer topics."
         )
     return (
-        f"Of the {len(stability)} topics, these recur across the chains: {_listed(recurring)}. "
+        f"Of the {len(stability)} topics, these recur {recurs}: {_listed(recurring)}. "
         "Read the others as one of several descriptions that fit, or try fewer topics."
     )
 

@@ -9,10 +9,10 @@ import numpy as np
 from benchmarks import data
 from benchmarks.timing import alternate, row
 from opinionlab import TLCM
+from opinionlab.inference.threads import threads
 from opinionlab.inference.tlcm import accelerated_em, em
 from opinionlab.inference.tlcm.problem import Params, Problem
 from opinionlab.inference.tlcm.start import from_nodes, som_start
-from opinionlab.inference.tlcm.threads import threads
 
 PLAIN_ITERATIONS = 200
 STEPS_A_TURN = 10  # As in a fit: the first step after the peer's turn finds every cache cold.

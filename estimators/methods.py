@@ -9,12 +9,12 @@ from opinionlab.inference.ljst.topics_first import TopicsFirst
 from opinionlab.inference.method import MapSampler, Method, Sampler, adopt
 
 
-def topic_method(choice: Any, n_warmup: int, n_topic_sweeps: int) -> Method:
+def topic_method(choice: Any, n_warmup: int, n_topic_sweeps: int, in_lanes: bool = False) -> Method:
     """The method of this name, or the user's own object with `init`, `step` and `draw`."""
     built: dict[str, Any] = {
         n: declared.DeclaredLjst(n, n_warmup * (n == "nuts")) for n in DECLARED
     }
-    built["gibbs"] = TopicsFirst(n_topic_sweeps)
+    built["gibbs"] = TopicsFirst(n_topic_sweeps, in_lanes)
     return _chosen(choice, built, TOPICS, "ljst", Sampler, ("draw", "responsibilities"))
 
 

@@ -1,5 +1,6 @@
 """Long fits that can be interrupted between stretches and keep their work."""
 
+import operator
 import os
 import signal
 import threading
@@ -27,9 +28,15 @@ class NoTrainingDataError(ValueError, AttributeError):
 
 
 def drive(
-    model: Any, finish: Callable[[], object], checkpoint: PathLike | None, progress: Progress | None
+    model: Any,
+    finish: Callable[[], object],
+    checkpoint: PathLike | None,
+    progress: Progress | None,
+    extend: Callable[[], object] = lambda: None,
 ) -> None:
     """Take `model.run_` to its end and call `finish`. Save now and then, on Ctrl-C and at the end.
+
+    At the end, `extend` may first make the run longer.
 
     Ctrl-C waits for the stretch in progress. A second Ctrl-C does not, and loses only that stretch.
     """
@@ -39,6 +46,8 @@ def drive(
     with workers as parallel, _deferred_interrupt() as interrupted:
         while True:
             model.run_ = model.run_.advance(parallel)
+            if operator.eq(*model.run_.progress):
+                extend()
             done, planned = model.run_.progress
             if progress:
                 progress(done, planned)

@@ -9,6 +9,8 @@ overwrite the state that it is given. Besides, a method may have:
 - ``learns_priors = False``, if `step` cannot take a problem whose priors have changed.
 - ``renumber(problem, state, order)``, which gives a new state whose topic j is the old one's
   ``order[j]``, both as exported. Without it, several chains learn one α for all their topics.
+- ``step_together(problem, states, rngs)``, which gives the states that `step` would, only sooner,
+  with ``team_size(problem, n_steps)``: the most chains that it takes after so many steps.
 - ``diverged(problem, state)``, if a step can, and ``state_bytes(problem)``, for a large state.
 """
 
@@ -76,6 +78,8 @@ class Method:
     export: Callable | None = None
     restore: Callable | None = None
     renumber: Any = None
+    step_together: Any = None
+    team_size: Callable | None = None
     diverged: Callable | None = None
     state_bytes: Callable | None = None
     samples: bool = True
@@ -93,6 +97,8 @@ def adopt(source: Any, name: str | None, own: Iterable[str] = ()) -> Method:
     }
     if not (members["restore"] and (members["export"] or name)):
         members["export"] = members["restore"] = None
+    if not members["step_together"]:
+        members["team_size"] = None
     optimises = members.get("objective") or members.get("responsibilities")
     members["samples"] = getattr(source, "samples", not optimises)
     return Method(name, **members)

@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 from opinionlab.analysis.verdict import Counterexample, Result
 from opinionlab.estimators.checking.reading import Reading, Stretch
 from opinionlab.inference.derived.structure import Floats, Ints
-from opinionlab.inference.tlcm.threads import threads
+from opinionlab.inference.threads import threads
 
 N_PARTS = 32  # The finest division of a sweep; a power of two.
 TILTS = 2.0 ** np.arange(-10, 4, 0.5)  # |λ|, for counts from millions down to a few.

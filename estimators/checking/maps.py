@@ -14,9 +14,9 @@ from opinionlab.estimators.checking.draws import check_draws, n_sweeps_for
 from opinionlab.estimators.checking.reading import Reading, Stretch
 from opinionlab.estimators.checking.report import Check, compare
 from opinionlab.estimators.derived.derivation import MAX_CELLS
+from opinionlab.inference.threads import threads
 from opinionlab.inference.tlcm import em, gibbs
 from opinionlab.inference.tlcm.problem import FLOOR, Floats, Params, Problem
-from opinionlab.inference.tlcm.threads import threads
 
 N_CONDITIONALS = 6  # Each counts the corpus anew, and has K²·L² cells.
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from opinionlab.analysis.verdict import Result
+from opinionlab.analysis.verdict import Counterexample, Result
 from opinionlab.estimators.checking.draws import MAX_SWEEPS, check_draws, n_sweeps_for
 from opinionlab.estimators.checking.reading import Reading, Sites, Stretch
 from opinionlab.estimators.checking.report import Check, compare
-from opinionlab.inference.ljst import cvb0, gibbs_dense, joint, map_em, uncollapsed
-from opinionlab.inference.ljst.gibbs import CollapsedGibbs
+from opinionlab.inference.compiled.lanes import LANES
+from opinionlab.inference.ljst import cvb0, gibbs_dense, gibbs_lanes, joint, map_em, uncollapsed
+from opinionlab.inference.ljst.gibbs_team import TeamGibbs
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
-from opinionlab.inference.ljst.topics_first import State, TopicsFirst
+from opinionlab.inference.ljst.topics_first import State, TopicsFirst, topics_alone
 
 N_CONDITIONALS = 200
 
@@ -24,24 +25,33 @@ class Stage:
     """The sampler of a fit to `whole`, held in one of its two stages and spoken to as Gibbs is."""
 
     whole: Problem
+    in_lanes: bool = False
     topics_alone: bool = False
 
     def restore(self, problem: Problem, kept: dict[str, Ints]) -> State:
         """The state with these cells."""
         n_left = (MAX_SWEEPS + 1) * self.topics_alone
-        return TopicsFirst(0).restore(self.whole, {**kept, "n_left": n_left})
+        return self._method.restore(self.whole, {**kept, "n_left": n_left})
 
     def step(self, problem: Problem, state: State, rng: np.random.Generator) -> State:
         """One sweep."""
-        return TopicsFirst(0).step(self.whole, state, rng)
+        return self._method.step(self.whole, state, rng)
+
+    def step_together(self, problem: Problem, states: list[State], rngs: list) -> list[State]:
+        """One sweep of a team."""
+        return self._method.step_together(self.whole, states, rngs)
 
     def export(self, state: State) -> dict[str, Ints]:
         """The cells."""
-        return TopicsFirst(0).export(state)
+        return self._method.export(state)
 
     def weights(self, problem: Problem, state: State, unit: int) -> Floats:
         """[topic, sentiment] the weights from which the kernel draws a unit."""
-        return CollapsedGibbs().weights(state.inner.problem, state.inner, unit)
+        return state.sampler.weights(state.stage, state.inner, unit)
+
+    @property
+    def _method(self) -> TopicsFirst:
+        return TopicsFirst(0, self.in_lanes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,22 +95,28 @@ class Subject:
 
     def topics_alone(self) -> "Subject":
         """The same topics, in the stage of Gibbs' warm-up that ignores sentiment."""
-        stage, topics = Stage(self.problem, True), self.cells // self.problem.n_sentiments
-        problem = stage.restore(self.problem, {"cells": topics}).inner.problem
-        return replace(self, problem=problem, cells=topics, sampler=stage)
+        stage, topics = (
+            replace(self.sampler, topics_alone=True),
+            self.cells // self.problem.n_sentiments,
+        )
+        return replace(self, problem=topics_alone(self.problem), cells=topics, sampler=stage)
 
 
 def checks_of(model: Any) -> tuple[list[Check], str]:
     """The checks of a fit, from its best chain's last draw; and what they leave out."""
     run, cells = model.run_, model.run_.chains[model.best_chain_].record.last_cells
     problem, method = run.problem, run.method.name
-    subject = Subject(problem, np.array(cells), Stage(problem))
+    subject = Subject(problem, np.array(cells), Stage(problem, run.schedule.in_lanes))
     checks = [Check("log joint", "joint", check_joint, subject), *em_checks("MAP-EM", subject)]
     if method == "gibbs":
-        checks += gibbs_checks(f"Gibbs, {kernel_of(problem)}", subject)
+        stages = {"Gibbs": subject}
         if run.schedule.n_topic_sweeps:
-            first = subject.topics_alone()
-            checks += gibbs_checks(f"Gibbs on topics alone, {kernel_of(first.problem)}", first)
+            stages["Gibbs on topics alone"] = subject.topics_alone()
+        for name, stage in stages.items():
+            kernel = kernel_of(stage.problem, run.schedule.in_lanes)
+            checks += (lane_checks if kernel == "lanes" else gibbs_checks)(
+                f"{name}, {kernel}", stage
+            )
     elif method == "blocked":
         checks.append(Check("blocked Gibbs", "draws", check_blocked, subject, True))
     elif method == "cvb0":
@@ -110,8 +126,10 @@ def checks_of(model: Any) -> tuple[list[Check], str]:
     return checks, ""
 
 
-def kernel_of(problem: Problem) -> str:
+def kernel_of(problem: Problem, in_lanes: bool) -> str:
     """The Gibbs kernel that a problem selects."""
+    if in_lanes and gibbs_lanes.takes(problem):
+        return "lanes"
     return "dense" if gibbs_dense.takes(problem) else "sparse"
 
 
@@ -119,6 +137,15 @@ def gibbs_checks(code: str, subject: Any) -> list[Check]:
     """Those of a collapsed sampler."""
     return [
         Check(code, "conditional", check_conditionals, subject),
+        Check(code, "draws", check_sweeps, subject, True),
+    ]
+
+
+def lane_checks(code: str, subject: Any) -> list[Check]:
+    """Those of the lanes, in the single precision that a fit uses."""
+    return [
+        Check(code, "error of a draw", check_draw_error, subject),
+        Check(code, "same in any lane", check_lanes_apart, subject),
         Check(code, "draws", check_sweeps, subject, True),
     ]
 
@@ -139,15 +166,53 @@ def check_joint(subject: Subject, rng: np.random.Generator) -> Result:
 
 
 def check_conditionals(subject: Subject, rng: np.random.Generator) -> Result:
-    """The kernel's weights give the derived conditional: at both ends, and at random units."""
+    """The kernel's weights give the derived conditional."""
+    pairs = _conditionals(subject, rng)
+    scope = f"{len(pairs)} of {subject.scope}"
+    return compare(pairs, scope, least_prior=subject.reading.least_prior)
+
+
+def check_in_double(subject: Subject, rng: np.random.Generator) -> Result:
+    """So do those of the lanes, when their code runs in double precision."""
+    return check_conditionals(replace(subject, sampler=TeamGibbs(np.float64)), rng)
+
+
+def check_draw_error(subject: Subject, rng: np.random.Generator) -> Result:
+    """In single precision they are no further from it than the stated bound."""
+    pairs, bound = _conditionals(subject, rng), gibbs_lanes.error_bound(subject.problem.n_cells)
+    errors = [np.nan_to_num(np.abs(ours - exact).sum() / 2, nan=1) for _, exact, ours in pairs]
+    (name, exact, ours), error = pairs[np.argmax(errors)], float(max(errors))
+    example = Counterexample(f"{name} is {error:.2g} off.", exact, ours) if error > bound else None
+    scope, remark = f"{len(pairs)} of {subject.scope}", f"The bound is {bound:.2g}."
+    return Result(example is None, error, "total variation", scope, example, remark=remark)
+
+
+def check_lanes_apart(subject: Subject, rng: np.random.Generator) -> Result:
+    """Eight chains draw the same when each takes another lane, in a smaller team."""
+    problem, sampler = subject.problem, subject.sampler
+    starts = [{"cells": np.roll(subject.cells, lane)} for lane in range(LANES)]
+    seeds = rng.integers(2**63, size=LANES)
+
+    def swept(chains: list[int]) -> list[Ints]:
+        states = [sampler.restore(problem, starts[chain]) for chain in chains]
+        rngs = [np.random.default_rng(seeds[chain]) for chain in chains]
+        return [sampler.export(s)["cells"] for s in sampler.step_together(problem, states, rngs)]
+
+    together, apart = swept([*range(LANES)]), swept([*range(1, LANES - 1)]) + swept([LANES - 1, 0])
+    names = (f"The chain from lane {lane}" for lane in (*range(1, LANES), 0))
+    pairs = zip(names, together[1:] + together[:1], apart, strict=True)
+    return compare(pairs, f"{LANES} chains of {subject.scope}", floor=1)
+
+
+def _conditionals(subject: Subject, rng: np.random.Generator) -> list[tuple[str, Floats, Floats]]:
+    """A name, the derived law and the kernel's: at both ends, and at random units."""
     problem, sampler, n_units = subject.problem, subject.sampler, len(subject.cells)
     units = np.unique([0, n_units - 1, *rng.integers(n_units, size=N_CONDITIONALS - 2)]).tolist()
     state = sampler.restore(problem, {"cells": subject.cells})
     names = (f"The conditional of unit {unit}" for unit in units)
     expected = subject.reading.conditionals(subject.sites(subject.cells), units)
     actual = (subject.as_declared(sampler.weights(problem, state, unit)) for unit in units)
-    pairs, scope = zip(names, expected, actual, strict=True), f"{len(units)} of {subject.scope}"
-    return compare(pairs, scope, least_prior=subject.reading.least_prior)
+    return list(zip(names, expected, actual, strict=True))
 
 
 def check_sweeps(subject: Subject, rate: float, rng: np.random.Generator) -> Result:

@@ -13,9 +13,9 @@ from opinionlab.estimators.maps import ratings
 from opinionlab.estimators.maps.ratings import SIDES, Floats, Ints, Ratings
 from opinionlab.estimators.maps.search import Run, review_duplicates
 from opinionlab.estimators.settings import require_one_of
+from opinionlab.inference.threads import threads
 from opinionlab.inference.tlcm.out_of_sample import classes_without_review
 from opinionlab.inference.tlcm.result import Result
-from opinionlab.inference.tlcm.threads import threads
 
 NAMES = ("offsets", "linear", "cnn")
 

@@ -21,10 +21,10 @@ from opinionlab.estimators.running import PathLike, Progress
 from opinionlab.estimators.saving import models as saving
 from opinionlab.estimators.settings import require_one_of, require_whole
 from opinionlab.inference.method import MapOptimiser, MapSampler
+from opinionlab.inference.threads import threads
 from opinionlab.inference.tlcm import em, out_of_sample
 from opinionlab.inference.tlcm.problem import Floats, Ints, Params, Problem, Reviews
 from opinionlab.inference.tlcm.result import Result
-from opinionlab.inference.tlcm.threads import threads
 from opinionlab.inference.tlcm.trial import CONVERGED
 
 if TYPE_CHECKING:

@@ -21,9 +21,9 @@ from opinionlab.estimators.methods import map_method
 from opinionlab.inference import driver
 from opinionlab.inference.driver import Chain
 from opinionlab.inference.method import Method
+from opinionlab.inference.threads import threads
 from opinionlab.inference.tlcm.problem import Floats, Ints, Params, Problem, Reviews
 from opinionlab.inference.tlcm.result import Result
-from opinionlab.inference.tlcm.threads import threads
 from opinionlab.inference.tlcm.trial import HELD_OUT, PATIENCE, RAN_OUT, Limits, Record, Trial
 
 # For "auto"; the first if nothing is held out.

@@ -22,10 +22,10 @@ from opinionlab.estimators.settings import (
     require_positive,
     require_whole,
 )
+from opinionlab.inference.threads import threads
 from opinionlab.inference.tlcm.pairs import MAX_BLOCKS
 from opinionlab.inference.tlcm.problem import Problem, Reviews, check_grid
 from opinionlab.inference.tlcm.start import som_start
-from opinionlab.inference.tlcm.threads import threads
 from opinionlab.inference.tlcm.trial import Limits
 
 

@@ -16,6 +16,7 @@ from opinionlab.estimators.saving.packing import Parts
 from opinionlab.estimators.saving.schema import LAYOUTS
 from opinionlab.estimators.topics.watched import Watched
 from opinionlab.inference.ljst import run
+from opinionlab.inference.ljst.schedule import Schedule
 from opinionlab.inference.misfit import Misfit
 from opinionlab.inference.tlcm.problem import Params
 
@@ -110,7 +111,7 @@ def _topic_values(model: Any, state: dict, n_cells: int, rows: Any, own: Any) ->
         return _parts("Chain", rng=kept["rng"], record=record, state=inner, **steps)
 
     n_topic_sweeps = n_warmup // 2 * (plan["init"] == "topics")
-    schedule = run.Schedule(plan["n_sweeps"], n_warmup, thin, n_topic_sweeps, every, as_paper)
+    schedule = Schedule(plan["n_sweeps"], n_warmup, thin, n_topic_sweeps, every, as_paper)
     pinned = bool((model._sees_labels and plan["n_labels"]) or report["found"].any())
     scale = *state["score_range_"], False, plan["label_prior"], plan["n_labels"], pinned
     return {
@@ -131,6 +132,7 @@ def _topic_values(model: Any, state: dict, n_cells: int, rows: Any, own: Any) ->
             rows=rows,
             chains=tuple(map(chain, state["chains"])),
             n_learned=min(n_done, n_warmup) // every * every if every else 0,
+            halves=None,
         ),
     }
 

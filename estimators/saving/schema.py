@@ -40,9 +40,11 @@ from opinionlab.estimators.topics.scale import Scale
 from opinionlab.estimators.topics.smoothing import Smoothing
 from opinionlab.estimators.topics.watched import Watched
 from opinionlab.inference.driver import Chain
+from opinionlab.inference.ljst import leg, run
 from opinionlab.inference.ljst import problem as ljst
-from opinionlab.inference.ljst import run
 from opinionlab.inference.ljst.result import Result as TopicResult
+from opinionlab.inference.ljst.schedule import Schedule
+from opinionlab.inference.ljst.search import Halves
 from opinionlab.inference.misfit import Misfit
 from opinionlab.inference.tlcm import problem as tlcm
 from opinionlab.inference.tlcm import trial
@@ -94,8 +96,8 @@ def _documents(words: np.ndarray, starts: np.ndarray) -> Documents:
     return Documents(words, starts)
 
 
-def _topic_run(method: str, schedule: run.Schedule, **fields: Any) -> run.Run:
-    chosen = topic_method(method, schedule.n_warmup, schedule.n_topic_sweeps)
+def _topic_run(method: str, schedule: Schedule, **fields: Any) -> run.Run:
+    chosen = topic_method(method, schedule.n_warmup, schedule.n_topic_sweeps, schedule.in_lanes)
     problem, thin, like = fields["problem"], schedule.thin, None
     if not chosen.restore and method not in DECLARED:  # A method checks the state that it restores.
         like = _shapes(chosen.init(problem, np.random.default_rng(0)))
@@ -180,13 +182,14 @@ _TOPICS = Layout(
     derived={
         "cell": lambda n: n["topic"] * n["level"],
         "group_word": lambda n: 2 * n["word"],
+        "half": lambda n: 2,
         "known": lambda n: n["word"] + n["unseen"],
         "feature": lambda n: 2 + n["level"] + n["topic"],
         "row": lambda n: 2 * n["word"] + n.get("number", 0),
         "watched_start": lambda n: n["watched"] + 1,
     },
     to_share=_with_sorted_ties,
-    schemas=_shared(Reader, run.Record)
+    schemas=_shared(Reader, leg.Record)
     | {
         "Reader": _schema(
             Reader,
@@ -218,6 +221,8 @@ _TOPICS = Layout(
             n_kept=lambda n, sizes: isinstance(n, int) and 0 < n <= sizes["draw"],
             n_divergent=WHOLE,
             samples=FLAG,
+            is_open_ended=FLAG,
+            stability=maybe(floats("topic")),
         ),
         "PaperHead": _schema(PaperHead, needs=("result_", "scale_"), seed=WHOLE),
         "CalibratedHead": _schema(
@@ -239,10 +244,14 @@ _TOPICS = Layout(
             _topic_run,
             problem=of(ljst.Problem),
             method=one_of(*TOPICS.methods),
-            schedule=of(run.Schedule),
+            schedule=of(Schedule),
             rows=matrix("row unit"),
             chains=listed("chain", tuple, of(Chain)),
             n_learned=WHOLE,
+            halves=maybe(of(Halves)),
+        ),
+        "Halves": _schema(
+            Halves, words=ints("searched", below="word"), topics=floats("_ half topic searched")
         ),
         "Problem": _schema(
             ljst.Problem,
@@ -254,16 +263,19 @@ _TOPICS = Layout(
             structure=STRUCTURE,
         ),
         "Schedule": _schema(
-            run.Schedule,
+            Schedule,
             n_sweeps=WHOLE,
             n_warmup=WHOLE,
             thin=lambda n, _: isinstance(n, int) and n > 0,
             n_topic_sweeps=WHOLE,
             learn_every=WHOLE,
             paper_updates=FLAG,
+            in_lanes=FLAG,
+            max_warmup=WHOLE,
+            max_kept=WHOLE,
         ),
         "Record": _schema(
-            run.Record,
+            leg.Record,
             sums=matrix("row cell"),
             log_joints=floats("_"),
             cell_counts=ints("_ cell"),

@@ -18,7 +18,7 @@ from opinionlab.estimators import running, scoring
 from opinionlab.estimators.running import PathLike, Progress
 from opinionlab.estimators.saving import models as saving
 from opinionlab.estimators.settings import require_whole
-from opinionlab.estimators.topics import logistic, new_texts, priors, tables
+from opinionlab.estimators.topics import convergence, length, logistic, new_texts, priors, tables
 from opinionlab.estimators.topics.calibration import calibrate
 from opinionlab.estimators.topics.heads import Head, PaperHead
 from opinionlab.estimators.topics.start import start
@@ -40,12 +40,12 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
     n_topics: int = 10
     n_sentiments: int = 5
     _: KW_ONLY
-    n_chains: int = 4
-    n_sweeps: int = 500
+    n_chains: int | None = None
+    n_sweeps: int | None = None
     n_warmup: int | None = None
     thin: int | None = None
     method: str | Sampler | Optimiser = "gibbs"
-    init: str = "topics"
+    init: str = "search"
     topic_prior: float = 0.1
     word_prior: float = 0.01
     label_prior: str = "linear"
@@ -116,7 +116,7 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         self.lexicon_report_, self.empty_rows_ = new.lexicon_report, new.empty_rows
         self.run_: Run | None = new.run
         self.watched_, self.ties_sorted_, self.finished_ = new.watched, True, False
-        running.drive(self, self._finish, checkpoint, progress)
+        running.drive(self, self._finish, checkpoint, progress, self._extend)
         return self
 
     def resume(
@@ -133,8 +133,9 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
             reached = max(chain.n_steps for chain in run.chains) + (not self.finished_)
             least = max(min(reached, run.schedule.n_sweeps), sum(run.schedule[1:3]))
             n_sweeps = require_whole(n_sweeps, "n_sweeps", least)
-            self.run_ = replace(run, schedule=run.schedule._replace(n_sweeps=n_sweeps))
-        running.drive(self, self._finish, checkpoint, progress)
+            schedule = run.schedule._replace(n_sweeps=n_sweeps, max_warmup=0, max_kept=0)
+            self.run_ = replace(run, schedule=schedule)
+        running.drive(self, self._finish, checkpoint, progress, self._extend)
         return self
 
     def save(self, path: PathLike, *, resumable: bool = False) -> None:
@@ -218,9 +219,15 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
 
     # Topics
 
-    def topics(self, n_words: int = 8, *, relevance: float = 0.4) -> pd.DataFrame:
-        """A row for each topic: its share of the corpus, mean score, stability and words."""
-        return tables.overview(self._result, self.scale_, self.vocabulary_, n_words, relevance)
+    def topics(
+        self, n_words: int = 8, *, relevance: float = 0.4, level: float = 0.9
+    ) -> pd.DataFrame:
+        """A row for each topic: its share of the corpus, mean score, stability and words.
+
+        Then come posterior intervals of the share and the score, with probability `level`.
+        """
+        result = self._result
+        return tables.overview(result, self.scale_, self.vocabulary_, n_words, relevance, level)
 
     def top_words(self, n_words: int = 10, *, relevance: float = 0.6) -> pd.DataFrame:
         """A row of words for each topic and sentiment, best first.
@@ -258,11 +265,11 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
 
     # The chains
 
-    def diagnostics(self) -> pd.DataFrame:
-        """R-hat, ESS and MCSE of quantities that label switching cannot change."""
+    def diagnostics(self, *, cells: bool = False) -> pd.DataFrame:
+        """R-hat, ESS and MCSE of what renumbering cannot change. `cells` is as in `to_arviz`."""
         if not self.samples_:
             raise ValueError("This fit's method is no Markov chain.")
-        return diagnostics.diagnose(**tables.traces(self.result_, self.scale_, False))
+        return convergence.table(self.result_, self.scale_, cells)
 
     def to_arviz(self, *, cells: bool = False) -> Any:
         """The traces as ArviZ data. `cells` adds each cell's share, with the chains aligned."""
@@ -270,12 +277,7 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
 
     def convergence(self) -> str:
         """How the predictions compare with the mean, and on what the chains agree."""
-        chains = diagnostics.verdict(
-            self.diagnostics() if self.samples_ else None,
-            noise=self.head_.trust.chain_noise,
-            stability=self.alignment().stability,
-            n_divergent=self.result_.n_divergent,
-        )
+        chains = convergence.account(self._result, self.scale_, self.head_.trust.chain_noise)
         return f"{self.skill_ or ''} {chains}".strip()
 
     def alignment(self) -> Alignment:
@@ -321,19 +323,29 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         return self.result_.n_sweeps if self.run_ is None else self.run_.progress[0]
 
     @property
+    def converged_(self) -> bool:
+        """Whether R-hat and ESS are good, for the log joint and for every aligned cell."""
+        return convergence.has_converged(self._result, self.scale_)
+
+    @property
+    def stop_reason_(self) -> str:
+        """Why the run ended."""
+        return convergence.stop_reason(self._result, self.scale_)
+
+    @property
     def samples_(self) -> bool:
         """Whether the method is a Markov chain on the posterior, so that R-hat and ESS apply."""
         return self._result.samples
 
     @property
     def best_chain_(self) -> int:
-        """The chain with the highest mean log joint. Topics and their shares are this one's."""
+        """The chain with the highest mean log joint, which numbers the topics."""
         return self._result.best_chain
 
     @property
     def word_probs_(self) -> Floats:
         """[topic, sentiment, word] φ, in the order of `vocabulary_`."""
-        return self._result.word_probs(self.best_chain_)
+        return self._result.word_probs()
 
     @property
     def cell_shares_(self) -> pd.DataFrame:
@@ -381,6 +393,10 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
     def _pairing(self) -> tuple[bool, int | None]:
         """Whether the units are biterms, and their window."""
         return False, None
+
+    def _extend(self) -> None:
+        run = running.require_run(self)
+        self.run_ = replace(run, schedule=length.next_schedule(run, self.scale_))
 
     def _finish(self) -> None:
         run, seed = running.require_run(self), self.seed_ % 2**63

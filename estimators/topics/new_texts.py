@@ -56,12 +56,12 @@ def perplexity(
     seed: int,
     n_jobs: int | None,
 ) -> float:
-    """Per unit, under the best chain's mean φ and the γ `prior`."""
+    """Per unit, under the fit's φ and the γ `prior`."""
     chain, n_words = result.best_chain, len(pipeline.vocabulary)
     documents = documents.keep(documents.words < n_words)
     if not (n_units := int(pipeline.unit_counts(documents).sum())):
         raise ValueError("These texts hold no word that the model knows.")
-    word_probs, fixed = result.word_probs(chain), result.sentiment_shares(chain, prior)
+    word_probs, fixed = result.word_probs(), result.sentiment_shares(chain, prior)
 
     def evidence(size: int) -> float:
         return sum(

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from opinionlab.corpus.matching import Spelling, lexicon_report, word_polarities
 from opinionlab.corpus.memory import require_memory
-from opinionlab.corpus.pipeline import Pipeline, Reader, row_index, stop_list
+from opinionlab.corpus.pipeline import Pipeline, Reader, duplicates, row_index, stop_list
 from opinionlab.corpus.scale import score_scale
 from opinionlab.corpus.tokens import STOP_WORDS
 from opinionlab.corpus.vocabulary import encode, select_vocabulary
@@ -21,15 +21,16 @@ from opinionlab.estimators.settings import (
     require_positive,
     require_whole,
 )
-from opinionlab.estimators.topics import priors, watched
+from opinionlab.estimators.topics import length, priors, watched
 from opinionlab.estimators.topics.scale import Scale, runs_backwards
 from opinionlab.estimators.topics.watched import Watched
-from opinionlab.inference.ljst import run
+from opinionlab.inference.compiled.lanes import LANES
+from opinionlab.inference.ljst import gibbs_lanes, run, search
 from opinionlab.inference.ljst.problem import MAX_CELLS, Ints, Problem
-from opinionlab.inference.ljst.run import Run, Schedule
+from opinionlab.inference.ljst.run import Run
 
-KEPT_DRAWS, MAX_THIN = 50, 5  # `thin=None` thins as far as both allow.
-LEARN_EVERY = {False: 0, True: 25, "paper": 5}
+FEW_CHAINS = 4  # `n_chains=None` gives so many, unless eight fit in the lanes.
+LANES_FROM = 6  # Fewer chains are as fast one by one, if they have two cores.
 
 
 class Start(NamedTuple):
@@ -46,7 +47,7 @@ class Start(NamedTuple):
 
 def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> Start:
     """Check the settings, read the texts and the labels, and set the chains up."""
-    schedule, (n_topics, n_levels) = _schedule(model), _sizes(model)
+    schedule, (n_topics, n_levels) = length.first_schedule(model), _sizes(model)
     method = topic_method(model.method, schedule.n_warmup, schedule.n_topic_sweeps)
     if not method.learns_priors:
         schedule = schedule._replace(learn_every=0)
@@ -54,7 +55,10 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     calibrates = require_one_of(model.calibrate, "calibrate", (True, False))
     negation = require_one_of(model.negation, "negation", (True, False))
     alpha, beta = (require_positive(getattr(model, n), n) for n in ("topic_prior", "word_prior"))
-    n_chains, seed = require_whole(model.n_chains, "n_chains"), draw_seed(model.random_state)
+    is_gibbs, seed = method.name == "gibbs", draw_seed(model.random_state)
+    fits_lanes = is_gibbs and gibbs_lanes.takes_size(n_topics * n_levels, model._structure)
+    usual = LANES if fits_lanes else FEW_CHAINS
+    n_chains = usual if model.n_chains is None else require_whole(model.n_chains, "n_chains")
 
     reader = Reader(stop_list(model.stop_words, STOP_WORDS, "en"), negation)
     reader, tokens = reader.adapt(texts, terms)
@@ -92,24 +96,21 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     if calibrates:
         chosen, places = watched.watch(documents, units, labels, lexicon.fillna(0).to_numpy(), seed)
         sum_rows = sparse.vstack([sum_rows, chosen.sum_rows(pipeline, places, n_units)], "csr")
+    schedule = length.capped(schedule, n_units)._replace(
+        in_lanes=is_gibbs and n_chains >= LANES_FROM
+    )
+    opening = None
+    if is_gibbs and model.init == "search" and search.suits(problem):
+        rng = np.random.default_rng([seed, 2])
+        opening = search.search(problem, duplicates(documents), schedule.in_lanes, rng)
+        n_settling = min(schedule.n_topic_sweeps, length.SETTLING_SWEEPS)
+        schedule = schedule._replace(n_topic_sweeps=n_settling * (not opening.is_by_level))
+    if is_gibbs:
+        method = topic_method("gibbs", 0, schedule.n_topic_sweeps, schedule.in_lanes)
     rngs = np.random.default_rng(seed).spawn(n_chains)
-    chains = run.start(problem, method, schedule, sum_rows, rngs)
+    chains = run.start(problem, method, schedule, sum_rows, rngs, opening)
     empty_rows = np.flatnonzero(documents.lengths == 0)
     return Start(seed, pipeline, scale, report, empty_rows, chains, chosen)
-
-
-def _schedule(model: Any) -> Schedule:
-    n_sweeps = require_whole(model.n_sweeps, "n_sweeps")
-    n_warmup = n_sweeps // 2 if model.n_warmup is None else model.n_warmup
-    n_warmup = require_whole(n_warmup, "n_warmup", 0)
-    usual = min(max((n_sweeps - n_warmup) // KEPT_DRAWS, 1), MAX_THIN)
-    thin = usual if model.thin is None else require_whole(model.thin, "thin")
-    if n_sweeps < n_warmup + thin:
-        raise ValueError("n_sweeps must be at least n_warmup + thin, or no draw is kept.")
-    learning = require_one_of(model.learn_priors, "learn_priors", LEARN_EVERY)
-    topics_first = require_one_of(model.init, "init", ("topics", "random")) == "topics"
-    n_topic_sweeps, every = n_warmup // 2 * topics_first, LEARN_EVERY[learning]
-    return Schedule(n_sweeps, n_warmup, thin, n_topic_sweeps, every, learning == "paper")
 
 
 def _sizes(model: Any) -> tuple[int, int]:

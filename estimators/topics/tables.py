@@ -1,4 +1,4 @@
-"""A result as tables to read. Topics are the best chain's: other modes have none to average."""
+"""A result as tables to read. Chains that started apart have no mean, so the best one speaks."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,6 +9,8 @@ from scipy.special import entr
 
 from opinionlab.analysis import topics
 from opinionlab.analysis.alignment import Alignment, align_topics
+from opinionlab.analysis.diagnostics import MIN_DRAWS
+from opinionlab.estimators.topics import uncertainty
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.inference.ljst.problem import Floats
 from opinionlab.inference.ljst.result import Result
@@ -18,15 +20,15 @@ MIN_UNLABELLED_UNITS = 200  # Unlabelled texts weigh as this many units, or a te
 
 def topic_words(result: Result) -> Floats:
     """[topic, word] mean counts."""
-    return result.word_counts(result.best_chain).sum(axis=1)
+    return result.word_counts().sum(axis=1)
 
 
 def level_words(result: Result) -> Floats:
     """[topic, sentiment, word] what each level means. Unlabelled texts choose levels too freely."""
-    sums = result.sums(result.best_chain).sum(axis=(1, 2, 3))
+    sums = result.sums().sum(axis=(1, 2, 3))
     unlabelled, labelled = sums / sums.sum() * result.cell_counts[0, 0].sum()
     weight = max(labelled / 10, MIN_UNLABELLED_UNITS) / max(unlabelled, 1)
-    return result.word_counts(result.best_chain, min(weight, 1))
+    return result.word_counts(weight=min(weight, 1))
 
 
 def cell_shares(result: Result) -> Floats:
@@ -43,6 +45,11 @@ def alignment(result: Result) -> Alignment:
     return align_topics(word_probs, alike, reference=result.best_chain, sizes=cell_shares(result))
 
 
+def stability(result: Result) -> Floats:
+    """[topic] from independent searches, or else from the chains, which then are independent."""
+    return alignment(result).stability if result.stability is None else result.stability
+
+
 def top_words(
     result: Result, scale: Scale, vocabulary: list[str], n_words: int, relevance: float
 ) -> pd.DataFrame:
@@ -55,18 +62,27 @@ def top_words(
 
 
 def overview(
-    result: Result, scale: Scale, vocabulary: list[str], n_words: int, relevance: float
+    result: Result,
+    scale: Scale,
+    vocabulary: list[str],
+    n_words: int,
+    relevance: float,
+    level: float,
 ) -> pd.DataFrame:
     """A row for each topic."""
     words = topics.top_words(topic_words(result), vocabulary, n_words, relevance)
-    cells = cell_shares(result)
+    cells, draws = cell_shares(result), uncertainty.topic_draws(result, scale)
     levels = (cells + 1e-12) @ scale.level_scores(cells.shape[1]) / (cells + 1e-12).sum(axis=1)
     columns = {
         "share": cells.sum(axis=1),
-        "score": scale.from_unit(levels) if scale.pinned else np.nan,
-        "stability": alignment(result).stability,
+        "score": scale.from_unit(levels) * (1 if scale.pinned else np.nan),
+        "stability": stability(result),
         "words": topics.joined(words),
     }
+    has_draws = result.samples and result.n_kept >= MIN_DRAWS
+    for name, ends in (("share", (0, 1)), ("score", sorted((scale.low, scale.high)))):
+        bounds = uncertainty.interval(getattr(draws, name), columns[name], level).clip(*ends)
+        columns[f"{name}_lower"], columns[f"{name}_upper"] = bounds * (1 if has_draws else np.nan)
     return pd.DataFrame(columns).rename_axis("topic")
 
 

@@ -44,9 +44,15 @@ def draw_columns(running: NDArray, points: NDArray, zeros: NDArray) -> None:
 
 
 @lean_inlined
-def uniform_at(seed: int, position: int) -> float:
+def bits_at(seed: int, position: int) -> int:
     """Number `position` of the SplitMix64 stream, which can be read at any place."""
     bits = seed + uint64(position + 1) * uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return ((bits ^ (bits >> uint64(31))) >> uint64(11)) * 2.0**-53
+    return bits ^ (bits >> uint64(31))
+
+
+@lean_inlined
+def uniform_at(seed: int, position: int) -> float:
+    """The same, as a uniform number."""
+    return (bits_at(seed, position) >> uint64(11)) * 2.0**-53

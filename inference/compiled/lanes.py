@@ -131,12 +131,49 @@ def gather(_: Any, vector: Any, start: Any, offsets: Any) -> Any:
 
 
 @intrinsic
+def entry(_: Any, table: Any, row: Any, lane: Any) -> Any:
+    """``table[row, lane]``, which needs no look at the table's strides."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        first = _address(context, builder, table, *arguments[:2])
+        first = builder.bitcast(first, context.get_value_type(table.dtype).as_pointer())
+        return builder.load(builder.gep(first, [arguments[2]]))
+
+    return table.dtype(table, types.uint64, types.uint64), emit
+
+
+@intrinsic
+def pick(_: Any, table: Any, start: Any, rows: Any) -> Any:
+    """In each lane, ``table[start + rows[lane], lane]``, for a tuple of unsigned rows."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        first = _address(context, builder, table, *arguments[:2])
+        each = (
+            builder.zext(row, ir.IntType(64)) for row in cgutils.unpack_tuple(builder, arguments[2])
+        )
+        parts = [builder.load(builder.gep(first, [row]), align=1) for row in each]
+        for size in (1, 2, 4):  # Neighbours merge: each block of lanes comes from its own row.
+            mask = ir.Constant(
+                ir.VectorType(_INT, LANES), [i + i // size % 2 * LANES for i in range(LANES)]
+            )
+            parts = [
+                builder.shuffle_vector(*parts[i : i + 2], mask) for i in range(0, len(parts), 2)
+            ]
+        return parts[0]
+
+    return Lanes(table.dtype)(table, types.uint64, rows), emit
+
+
+@intrinsic
 def replaced(_: Any, lanes: Any, keys: Any, key: Any, number: Any) -> Any:
-    """``where(keys == key, number, lanes)``, for lanes of integer keys."""
+    """``where(keys == key, number, lanes)``, where the key and the number may be lanes too."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         wanted = _convert(context, builder, arguments[2], key, keys)
-        found = builder.icmp_unsigned("==", arguments[1], wanted)
+        is_real = keys.dtype in types.real_domain
+        found = (builder.fcmp_ordered if is_real else builder.icmp_unsigned)(
+            "==", arguments[1], wanted
+        )
         numbers = _convert(context, builder, arguments[3], number, lanes)
         return builder.select(found, numbers, arguments[0])
 
@@ -155,6 +192,19 @@ def store(_: Any, table: Any, row: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def add_to(_: Any, table: Any, row: Any, lanes: Any) -> Any:
+    """``table[row] += lanes``, for a table of integers and lanes of whole floats."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address = _address(context, builder, table, *arguments[:2])
+        old = builder.load(address, align=1)
+        builder.store(builder.add(old, builder.fptosi(arguments[2], old.type)), address, align=1)
+        return context.get_dummy_value()
+
+    return types.none(table, types.uint64, lanes), emit
+
+
+@intrinsic
 def prefetch(_: Any, table: Any, row: Any) -> Any:
     """Start bringing ``table[row]`` into the cache."""
 
@@ -170,12 +220,26 @@ def prefetch(_: Any, table: Any, row: Any) -> Any:
 
 @intrinsic
 def as_lanes(_: Any, value: Any, like: Any) -> Any:
-    """A number in every lane, or lanes of integers, in the precision of the float `like`."""
+    """A number in every lane, or lanes of integers, in the type of the number `like`."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return _convert(context, builder, arguments[0], value, Lanes(like))
 
     return Lanes(like)(value, like), emit
+
+
+@intrinsic
+def rounded(_: Any, lanes: Any) -> Any:
+    """The nearest whole numbers."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        signature = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        name = f"llvm.rint.v{LANES}f{lanes.dtype.bitwidth}"
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, name), arguments
+        )
+
+    return lanes(lanes), emit
 
 
 @intrinsic
@@ -215,6 +279,28 @@ def count_at_most(_: Any, lanes: Any, bound: Any) -> Any:
         return builder.ctpop(builder.zext(bits, ir.IntType(64)))
 
     return types.uint64(lanes, bound), emit
+
+
+@intrinsic
+def one_more_if_at_most(_: Any, counts: Any, lanes: Any, bounds: Any) -> Any:
+    """``counts + (lanes <= bounds)``."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        holds = builder.fcmp_ordered("<=", *arguments[1:])
+        return builder.add(arguments[0], builder.zext(holds, arguments[0].type))
+
+    return counts(counts, lanes, lanes), emit
+
+
+@intrinsic
+def bits_below(_: Any, lanes: Any, bounds: Any) -> Any:
+    """A number with a bit for each lane, which is set where ``lanes < bounds``."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", *arguments), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.uint64(lanes, lanes), emit
 
 
 @intrinsic

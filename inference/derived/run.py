@@ -11,7 +11,7 @@ from opinionlab.inference import driver
 from opinionlab.inference.derived import urns
 from opinionlab.inference.derived.problem import Problem
 from opinionlab.inference.derived.structure import Floats, Ints
-from opinionlab.inference.driver import Chain, Steps
+from opinionlab.inference.driver import Chain, Follower
 from opinionlab.inference.method import Method
 
 
@@ -54,10 +54,11 @@ class Course:
         """Whether the chain has made all its sweeps."""
         return chain.n_steps >= self.n_sweeps
 
-    def follow(self, record: Record, steps: Steps, rng: np.random.Generator) -> Record:
-        """The record after these steps."""
+    def follow(self, record: Record, rng: np.random.Generator) -> Follower[Record]:
+        """Note the steps of a stretch."""
         problem, method, (traces, objectives, means, latents) = self.problem, self.method, record
-        for sweep, state in steps:
+        while step := (yield):
+            sweep, state = step
             if method.objective:
                 objectives += (float(method.objective(problem, state)),)
             if sweep and not (self.n_sweeps - sweep) % self.thin:

@@ -3,6 +3,7 @@
 A unit's cell is drawn with the weights that `factors` states, by one of two kernels.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from opinionlab.inference.ljst import gibbs_dense, gibbs_sparse
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
+from opinionlab.inference.ljst.tally import looked_up
 from opinionlab.inference.ljst.tree import Tree, as_tree
 
 _NO_READOUT = np.empty(0)
@@ -41,8 +43,7 @@ class CollapsedGibbs:
 
     def init(self, problem: Problem, rng: np.random.Generator) -> State:
         """Start from uniform topics, and sentiments that follow the label and the lexicon."""
-        topics = rng.integers(problem.n_topics, size=len(problem.words), dtype=np.uint16)
-        return self.restore(problem, {"cells": with_sentiments(problem, topics, rng)})
+        return self.restore(problem, {"cells": random_cells(problem, rng)})
 
     def step(self, problem: Problem, state: State, rng: np.random.Generator) -> State:
         """Resample every unit once, in order and in place."""
@@ -52,25 +53,30 @@ class CollapsedGibbs:
             self._run(state, first, uniforms, _NO_READOUT)
         return state
 
+    def step_together(
+        self, problem: Problem, states: Sequence[State], rngs: Sequence[np.random.Generator]
+    ) -> list[State]:
+        """The same for several chains, one after the other."""
+        return [self.step(problem, *chain) for chain in zip(states, rngs, strict=True)]
+
     def draw(self, problem: Problem, state: State, rng: np.random.Generator) -> Ints:
         """[unit] the cells as they stand."""
         return self.export(state)["cells"]
 
     def export(self, state: State) -> dict[str, Ints]:
         """All that a state is made from."""
-        return {"cells": state.tree.cell.take(state.nodes)}
+        return {"cells": looked_up(state.tree.cell, state.nodes)}
 
     def restore(self, problem: Problem, arrays: dict[str, Ints]) -> State:
         """The state in which the units have these cells."""
         tree = as_tree(problem)
-        nodes = tree.node.take(problem.checked_cells(arrays["cells"]))
+        nodes = looked_up(tree.node, problem.checked_cells(arrays["cells"]))
         tables = self._kernel(problem).build(problem, tree, nodes)
         return State(problem, tree, nodes, tables, np.zeros(min(_BLOCK, len(nodes))))
 
     def resample(self, problem: Problem, state: State, unit: int, uniform: float) -> State:
         """Resample one unit in place, as `step` would with this uniform number."""
-        if not 0 <= uniform < 1:
-            raise ValueError(f"A uniform number lies in [0, 1), and {uniform} does not.")
+        require_uniform(uniform)
         state = self._current(problem, state)
         self._run(state, unit, np.array([uniform], dtype=np.float64), _NO_READOUT)
         return state
@@ -97,6 +103,18 @@ class CollapsedGibbs:
         kernel = gibbs_dense if isinstance(state.tables, gibbs_dense.Tables) else gibbs_sparse
         doc, unit = np.uint64(state.problem.docs[first]), np.uint64(first)
         kernel.sweep(state.tree, state.tables, state.nodes, doc, unit, uniforms, readout)
+
+
+def require_uniform(uniform: float) -> None:
+    """Refuse what no generator would give."""
+    if not 0 <= uniform < 1:
+        raise ValueError(f"A uniform number lies in [0, 1), and {uniform} does not.")
+
+
+def random_cells(problem: Problem, rng: np.random.Generator) -> Ints:
+    """[unit] cells in uniform topics."""
+    topics = rng.integers(problem.n_topics, size=len(problem.words), dtype=np.uint16)
+    return with_sentiments(problem, topics, rng)
 
 
 def with_sentiments(problem: Problem, topics: Ints, rng: np.random.Generator) -> Ints:

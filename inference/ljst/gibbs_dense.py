@@ -85,27 +85,26 @@ class Unit(NamedTuple):
 
 def takes(problem: Problem) -> bool:
     """Whether this kernel can sample the problem."""
-    priors = problem.topic_prior, problem.sentiment_prior, problem.word_prior
     return (
         problem.n_cells <= MAX_CELLS[problem.words.shape[1]]
         and problem.structure != "tsm"
         and np.diff(problem.doc_starts).max() <= MAX_DOC_UNITS
-        and all(PRIOR_RANGE[0] <= p.min() and p.max() <= PRIOR_RANGE[1] for p in priors)
+        and has_mild_priors(problem)
     )
+
+
+def has_mild_priors(problem: Problem) -> bool:
+    """Whether they suit single precision."""
+    return PRIOR_RANGE[0] <= problem.prior_range[0] and problem.prior_range[1] <= PRIOR_RANGE[1]
 
 
 def build(problem: Problem, tree: Tree, nodes: NDArray[np.uint16]) -> Tables:
     """Count these nodes."""
-    n_rows, smallest = -(-problem.n_cells // LANES), problem.word_prior.min()
+    n_rows, (word_priors, prior_kinds) = -(-problem.n_cells // LANES), problem.word_kinds
     n_lanes = n_rows * LANES
     word_counts = as_table(np.empty((problem.n_words, 0)), n_rows, np.int32)
-    for words in problem.words.T:
-        np.add.at(word_counts.ravel(), words * np.int64(n_lanes) + nodes, np.int32(1))
-    special = np.flatnonzero((problem.word_prior != smallest).any(axis=0))
-    word_priors, kinds = np.unique(tree.word_prior[special], axis=0, return_inverse=True)
-    word_priors = np.vstack([np.full(problem.n_sentiments, smallest), word_priors])
-    prior_kinds = np.zeros(problem.n_words, np.uint32)
-    prior_kinds[special] = kinds.ravel() + 1
+    unit_counts = as_table(np.empty(0), n_rows, np.int32)
+    _count(tree.words, nodes, word_counts.reshape(-1, n_lanes), unit_counts.ravel())
     mass = np.append(tree.word_prior_mass, np.ones(n_lanes - problem.n_cells))  # Spares: 0 / 1.
     own, branch = np.eye(problem.n_cells), tree.branch[:, None] == tree.branch
     masks = own, branch, branch - own, ~branch, np.unique(tree.leaf)[:, None] == tree.leaf
@@ -124,12 +123,20 @@ def build(problem: Problem, tree: Tree, nodes: NDArray[np.uint16]) -> Tables:
         sides=(0,) * problem.words.shape[1],
         unrolled=(0,) * n_rows * (n_rows in UNROLLED_ROWS),
         word_counts=word_counts,
-        unit_counts=as_table(np.bincount(nodes, minlength=problem.n_cells), n_rows, np.int32),
+        unit_counts=unit_counts,
         prior_kinds=prior_kinds,
         node_at=order[last_real].astype(np.uint16),
         single=work(np.float32, MARGIN),
         double=work(np.float64, 0),
     )
+
+
+@lean_kernel
+def _count(words: NDArray, nodes: NDArray, word_counts: NDArray, unit_counts: NDArray) -> None:
+    for unit in range(len(nodes)):
+        unit_counts[nodes[unit]] += 1
+        for side in range(words.shape[1]):
+            word_counts[words[unit, side], nodes[unit]] += 1
 
 
 @lean_kernel

@@ -14,6 +14,7 @@ from scipy.special import gammaln
 from opinionlab.inference.compiled.decorators import inlined, kernel
 from opinionlab.inference.ljst.factors import document_factor
 from opinionlab.inference.ljst.problem import Ints, Problem
+from opinionlab.inference.ljst.tally import looked_up, totals
 from opinionlab.inference.ljst.tree import Tree, as_tree, priors_of
 
 _SAFE = 1e100  # A running product moves into its logarithm once it is this far from 1.
@@ -22,9 +23,9 @@ _SAFE = 1e100  # A running product moves into its logarithm once it is this far 
 def log_joint(problem: Problem, cells: Ints) -> float:
     """log p(words, cells), with θ, π and φ integrated out."""
     tree = as_tree(problem)
-    nodes = tree.node.take(problem.checked_cells(cells))
-    totals = np.bincount(nodes, minlength=problem.n_cells) * problem.words.shape[1]
-    normaliser = gammaln(totals + tree.word_prior_mass) - gammaln(tree.word_prior_mass)
+    nodes = looked_up(tree.node, problem.checked_cells(cells))
+    n_words = totals(nodes, problem.n_cells) * problem.words.shape[1]
+    normaliser = gammaln(n_words + tree.word_prior_mass) - gammaln(tree.word_prior_mass)
     words = _log_word_numerators(tree, nodes, *problem.by_word) - normaliser.sum()
     return float(_log_documents(tree, nodes) + words)
 

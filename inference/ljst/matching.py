@@ -7,17 +7,19 @@ their word counts. The consensus is the sum of the chains as matched so far.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from opinionlab.inference.ljst.problem import Ints, Problem
+from opinionlab.inference.ljst.problem import Ints
 
 N_ROUNDS = 3
 
 
-def matched_orders(problem: Problem, draws: Sequence[Ints]) -> Ints:
-    """[chain, topic] which of each chain's topics is to take each number, given its cells."""
-    roots = [np.sqrt(_word_counts(problem, cells), dtype=np.float32) for cells in draws]
-    orders, consensus = [np.arange(problem.n_topics)] * len(draws), roots[0]
+def matched_orders(word_counts: Sequence[sparse.csr_array], n_topics: int) -> Ints:
+    """[chain, topic] which of a chain's topics is to take each number, by [word, cell] counts."""
+    of_topic = np.eye(n_topics).repeat(word_counts[0].shape[1] // n_topics, axis=0)
+    roots = [np.sqrt((own @ of_topic).T, dtype=np.float32) for own in word_counts]
+    orders, consensus = [np.arange(n_topics)] * len(roots), roots[0]
     for _ in range(N_ROUNDS):
         orders = [linear_sum_assignment(consensus @ own.T, maximize=True)[1] for own in roots]
         consensus = np.sum([own[order] for own, order in zip(roots, orders, strict=True)], axis=0)
@@ -31,11 +33,6 @@ def cell_order(order: Ints, n_sentiments: int) -> Ints:
 
 def renumbered(cells: Ints, order: Ints, n_sentiments: int) -> Ints:
     """[unit] these cells, once the topics stand in this order."""
+    if (order == np.arange(len(order))).all():
+        return cells
     return np.argsort(cell_order(order, n_sentiments)).astype(cells.dtype).take(cells)
-
-
-def _word_counts(problem: Problem, cells: Ints) -> Ints:
-    """[topic, word]."""
-    firsts = cells // problem.n_sentiments * np.int64(problem.n_words)
-    places, size = (firsts[:, None] + problem.words).ravel(), problem.n_topics * problem.n_words
-    return np.bincount(places, minlength=size).reshape(problem.n_topics, -1)

@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.special import digamma
 
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
+from opinionlab.inference.ljst.tally import looked_up, tally
 
 _FLOOR = 1e-6  # Keeps the prior of an empty topic positive.
 
@@ -26,15 +27,19 @@ def minka_topic_prior(
 
     The draws must number their topics alike, unless α is to stay symmetric.
     """
-    tallies, sizes = [], []
-    for cells in draws:
-        topics, sentiments = np.divmod(problem.checked_cells(cells), problem.n_sentiments)
-        groups = problem.docs
+    tallies, sizes, units = [], [], np.arange(len(problem.words), dtype=np.uint32)
+    topic_of = np.arange(problem.n_cells, dtype=np.uint16) // problem.n_sentiments
+    for cells in map(problem.checked_cells, draws):
         if problem.structure == "jst":  # Each sentiment of a document has its own topic shares.
-            groups = groups * np.int64(problem.n_sentiments) + sentiments
-        tally = _tally(groups, topics, problem.n_topics)
-        tallies.append(tally.data * np.int64(problem.n_topics) + tally.indices)
-        sizes.append(np.bincount(groups))
+            found = tally(units, problem.doc_starts, [cells], problem.n_cells).tocoo()
+            topics, levels = np.divmod(found.col, problem.n_sentiments)
+            groups = found.row * np.int64(problem.n_sentiments) + levels
+            sizes.append(np.bincount(groups, found.data).astype(np.int64))
+        else:
+            found = tally(units, problem.doc_starts, [looked_up(topic_of, cells)], problem.n_topics)
+            topics = found.indices
+            sizes.append(np.diff(problem.doc_starts))
+        tallies.append(found.data.astype(np.int64) * problem.n_topics + topics)
     codes, repeats = _histogram(tallies)
     counts, topic_of = np.divmod(codes, problem.n_topics)
     totals, total_repeats = _histogram(sizes)
@@ -46,18 +51,21 @@ def minka_topic_prior(
     return prior
 
 
-def minka_word_scale(problem: Problem, draws: Sequence[Ints], n_iterations: int = 20) -> float:
-    """The factor that moves the whole word prior towards that maximum, keeping its proportions."""
-    values, kinds = np.unique(problem.word_prior, return_inverse=True)
-    kinds = kinds.reshape(problem.word_prior.shape)
-    tallies, totals = [], []
-    for cells in draws:
-        cells = problem.checked_cells(cells).repeat(problem.words.shape[1])
-        tally = _tally(problem.words.ravel(), cells, problem.n_cells).tocoo()
-        kind = kinds[tally.col % problem.n_sentiments, tally.row]
-        tallies.append(tally.data * np.int64(len(values)) + kind)
-        totals.append(np.bincount(cells, minlength=problem.n_cells))
-    codes, repeats = np.unique(np.concatenate(tallies), return_counts=True)
+def minka_word_scale(
+    problem: Problem, word_counts: Sequence[sparse.csr_array], n_iterations: int = 20
+) -> float:
+    """The factor that moves the whole word prior towards that maximum, keeping its proportions.
+
+    It takes the [word, cell] counts of each draw.
+    """
+    by_kind, kinds = problem.word_kinds
+    values, numbers = np.unique(by_kind, return_inverse=True)
+    numbers, tallies = np.tile(numbers.reshape(by_kind.shape), problem.n_topics), []
+    for found in word_counts:
+        value = numbers[kinds.repeat(np.diff(found.indptr)), found.indices]
+        tallies.append(found.data.astype(np.int64) * len(values) + value)
+    totals = [found.sum(axis=0) for found in word_counts]
+    codes, repeats = _histogram(tallies)
     counts, priors = codes // len(values), values[codes % len(values)]
     masses = np.tile(problem.word_prior.sum(axis=1), problem.n_topics)
     scale = 1.0
@@ -69,11 +77,6 @@ def minka_word_scale(problem: Problem, draws: Sequence[Ints], n_iterations: int 
 
 def _gain(counts: Ints, prior: Floats) -> Floats:
     return digamma(counts + prior) - digamma(prior)
-
-
-def _tally(rows: Ints, columns: Ints, n_columns: int) -> sparse.csr_array:
-    ones = np.ones(len(rows), np.int32)
-    return sparse.csr_array((ones, (rows, columns)), shape=(rows.max() + 1, n_columns))
 
 
 def _histogram(parts: Sequence[Ints]) -> tuple[Ints, Ints]:

@@ -1,7 +1,7 @@
 """A corpus and its priors, checked once so that compiled kernels can trust every index."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -109,6 +109,34 @@ class Problem:
         entries = np.ones(self.words.size, bool), self.words.ravel(), np.arange(n_units + 1) * width
         columns = sparse.csr_array(entries, shape=(n_units, self.n_words)).tocsc()
         return columns.indices.astype(np.uint32), columns.indptr.astype(np.uint64)
+
+    @cached_property
+    def largest_count(self) -> int:
+        """The most units that one word, or one document, has."""
+        return int(max(np.diff(self.by_word[1]).max(), np.diff(self.doc_starts).max(initial=0)))
+
+    @cached_property
+    def prior_range(self) -> tuple[float, float]:
+        """The smallest and the largest entry of any prior."""
+        priors = self.topic_prior, self.sentiment_prior, self.word_prior
+        return min(prior.min() for prior in priors), max(prior.max() for prior in priors)
+
+    @cached_property
+    def word_kinds(self) -> tuple[Floats, NDArray[np.uint32]]:
+        """[kind, sentiment] the distinct priors that words have, and [word] each one's kind."""
+        smallest = self.word_prior.min()
+        special = np.flatnonzero((self.word_prior != smallest).any(axis=0))
+        priors, of_special = np.unique(self.word_prior.T[special], axis=0, return_inverse=True)
+        kinds = np.zeros(self.n_words, np.uint32)
+        kinds[special] = of_special.ravel() + 1
+        return np.vstack([np.full(self.n_sentiments, smallest), priors]), kinds
+
+    def with_priors(self, **priors: Floats) -> "Problem":
+        """The same corpus, which need not be indexed again, under other priors."""
+        changed = replace(self, **priors)
+        if changed.n_words == self.n_words:
+            vars(changed).update(docs=self.docs, by_word=self.by_word)
+        return changed
 
     def blocks(self) -> Iterator[slice]:
         """The units, in blocks for which [unit, cell] numbers take little memory."""

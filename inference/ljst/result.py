@@ -1,10 +1,12 @@
 """What the chains of a sentiment-topic model found. It holds nothing of any single document."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from opinionlab.inference.ljst.matching import cell_order, matched_orders
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem, Structure
 
 
@@ -21,6 +23,8 @@ class Result:
         cell_counts: [chain, draw, cell] the units in each cell.
         n_kept: the last draws, which follow warm-up.
         samples: whether the method is a Markov chain on the posterior.
+        is_open_ended: whether the run chose its own length.
+        stability: [topic] by searches of halves of the texts, if the chains started from a search.
     """
 
     structure: Structure
@@ -34,6 +38,8 @@ class Result:
     n_kept: int
     n_divergent: int
     samples: bool
+    is_open_ended: bool = False
+    stability: Floats | None = None
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -55,17 +61,41 @@ class Result:
         """[1, sentiment] a γ that tells the same levels apart as all the documents' do."""
         return self.level_kinds[None].astype(float)
 
-    def sums(self, chain: int) -> Floats:
-        """[group, word, topic, sentiment] one chain's counts, summed over the kept draws."""
-        return self.word_sums[chain].toarray().reshape(2, -1, *self.shape[:2])
+    @property
+    def is_pooled(self) -> bool:
+        """Whether the chains started in one mode, so that their mean describes the topics."""
+        return self.stability is not None
 
-    def word_counts(self, chain: int, weight: float = 1.0) -> Floats:
-        """[topic, sentiment, word] one chain's mean counts, in which group 0 has this weight."""
+    @cached_property
+    def topic_orders(self) -> Ints:
+        """[chain, topic] which of each chain's topics matches each of the best chain's."""
+        by_word = [sums[: self.shape[2]] + sums[self.shape[2] :] for sums in self.word_sums]
+        orders = matched_orders(by_word, self.shape[0])
+        return orders[:, np.argsort(orders[self.best_chain])]
+
+    @cached_property
+    def pooled_sums(self) -> sparse.csr_array:
+        """[group × word, cell] the mean of all chains' sums, with their topics matched."""
+        orders = (cell_order(order, self.shape[1]) for order in self.topic_orders)
+        parts = [sums[:, order] for sums, order in zip(self.word_sums, orders, strict=True)]
+        return sum(parts[1:], parts[0]) / self.n_chains
+
+    def sums(self, chain: int | None = None) -> Floats:
+        """[group, word, topic, sentiment] one chain's counts, summed over the kept draws.
+
+        Here and below, no chain means the pooled ones if they can be pooled, and else the best.
+        """
+        sums = self.word_sums[self.best_chain if chain is None else chain]
+        sums = self.pooled_sums if chain is None and self.is_pooled else sums
+        return sums.toarray().reshape(2, -1, *self.shape[:2])
+
+    def word_counts(self, chain: int | None = None, weight: float = 1.0) -> Floats:
+        """[topic, sentiment, word] a chain's mean counts, in which group 0 has this weight."""
         first, second = self.sums(chain)
         return np.moveaxis((second + weight * first) / self.n_kept, 0, 2)
 
-    def word_probs(self, chain: int) -> Floats:
-        """[topic, sentiment, word] φ from one chain's mean counts."""
+    def word_probs(self, chain: int | None = None) -> Floats:
+        """[topic, sentiment, word] φ from a chain's mean counts."""
         counts = self.word_counts(chain) + self.word_prior
         return counts / counts.sum(axis=2, keepdims=True)
 

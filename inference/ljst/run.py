@@ -2,54 +2,28 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from joblib import Parallel
 from scipy import sparse
 
 from opinionlab.inference import driver
-from opinionlab.inference.driver import Chain, Steps
-from opinionlab.inference.ljst import uncollapsed
-from opinionlab.inference.ljst.joint import log_joint
+from opinionlab.inference.driver import Chain
+from opinionlab.inference.ljst import tally, uncollapsed
+from opinionlab.inference.ljst.gibbs import with_sentiments
+from opinionlab.inference.ljst.leg import Leg, Record, sum_blocks
 from opinionlab.inference.ljst.matching import cell_order, matched_orders, renumbered
 from opinionlab.inference.ljst.priors import minka_topic_prior, minka_word_scale
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 from opinionlab.inference.ljst.result import Result
+from opinionlab.inference.ljst.schedule import Schedule
+from opinionlab.inference.ljst.search import Halves, Opening, first_cells
+from opinionlab.inference.ljst.stability import split_half_stability
 from opinionlab.inference.method import Method
 
-
-class Schedule(NamedTuple):
-    """When draws are taken and priors are learned. Sweeps count from 1.
-
-    Attributes:
-        n_warmup: the sweeps whose draws are traced but not kept.
-        thin: a draw is taken every so many sweeps, counted from the end of warm-up.
-        n_topic_sweeps: the first sweeps, in which Gibbs ignores sentiment.
-        learn_every: sweeps between Minka's updates in warm-up; 0 for none.
-        paper_updates: as the LJST authors do, learn α alone and keep it from falling.
-    """
-
-    n_sweeps: int
-    n_warmup: int
-    thin: int = 1
-    n_topic_sweeps: int = 0
-    learn_every: int = 0
-    paper_updates: bool = False
-
-    @property
-    def n_kept(self) -> int:
-        """The draws that a chain keeps."""
-        return (self.n_sweeps - self.n_warmup) // self.thin
-
-
-class Record(NamedTuple):
-    """What is noted of a chain."""
-
-    sums: sparse.csr_array  # [row, cell] of the kept draws, or an optimiser's estimate as often
-    log_joints: Floats  # [draw]
-    cell_counts: Ints  # [draw, cell]
-    last_cells: Ints | None = None  # [unit] the latest draw
+N_RECENT = 5  # The draws by which a chain is judged.
+STRAGGLING = 4  # In standard deviations of the log joint's change from draw to draw.
 
 
 @dataclass(frozen=True)
@@ -60,6 +34,7 @@ class Run:
         rows: [row, unit] how often each unit counts towards each row of the sums. The first rows
             are the words of the documents in group 0, and then those in group 1.
         n_learned: the sweep after which the priors were last learned.
+        halves: of the search from which the chains started, if they did.
     """
 
     problem: Problem
@@ -68,6 +43,7 @@ class Run:
     rows: sparse.csr_array
     chains: tuple[Chain[Record], ...]
     n_learned: int = 0
+    halves: Halves | None = None
 
     @property
     def length(self) -> int:
@@ -84,32 +60,54 @@ class Run:
         schedule = self.schedule
         update = self.n_learned + schedule.learn_every
         learns = self.n_learned < update <= schedule.n_warmup
-        leg = _Leg(self.problem, self.method, schedule, self.rows, update if learns else None)
+        end = update if learns else schedule.n_warmup if schedule.max_warmup else schedule.n_sweeps
+        leg = Leg(self.problem, self.method, schedule, self.rows, end, learns)
         run = replace(self, chains=driver.advance(self.chains, [leg] * len(self.chains), parallel))
-        if run.progress[0] == leg.update:
-            run = run._matched()
-            return replace(run, problem=run._with_learned_priors(), n_learned=update)
-        if run.progress[0] == schedule.n_sweeps:
-            return replace(run, chains=tuple(c.at_rest(self.method) for c in run.chains))
-        return run
+        if run.progress[0] < end:
+            return run
+        if end < schedule.n_warmup and run.halves is not None:
+            run = run._without_stragglers()
+        if learns:
+            counts = [tally.word_counts(run.problem, cells) for cells in run._draws]
+            run = run._matched(counts)
+            return replace(run, problem=run._with_learned_priors(counts), n_learned=update)
+        if schedule.max_warmup:
+            log_joints = np.array([chain.record.log_joints for chain in run.chains])
+            return replace(run, schedule=schedule.after_warmup(log_joints))
+        return replace(run, chains=tuple(chain.at_rest(self.method) for chain in run.chains))
+
+    def traces(self) -> Floats:
+        """[chain, kept draw, quantity] the log joint, and the topics' sizes from small to large."""
+        records, n_kept = [chain.record for chain in self.chains], self.schedule.n_kept
+        cells = np.array([record.cell_counts[-n_kept:] for record in records])
+        sizes = cells.reshape(len(records), n_kept, self.problem.n_topics, -1).sum(axis=3)
+        sizes = np.take_along_axis(sizes, sizes.mean(axis=1, keepdims=True).argsort(), axis=2)
+        return np.dstack([[record.log_joints[-n_kept:] for record in records], sizes])
 
     def result(self) -> Result:
         """What the finished chains found, without the documents."""
         problem, records = self.problem, [chain.record for chain in self.chains]
         by_level = [level.tobytes() for level in problem.sentiment_prior.T]
-        return Result(
+        result = Result(
             structure=problem.structure,
             topic_prior=problem.topic_prior,
             word_prior=problem.word_prior,
             level_kinds=np.array([by_level.index(level) for level in by_level]),
-            word_sums=tuple(record.sums[: 2 * problem.n_words] for record in records),
+            word_sums=tuple(
+                record.sums[: 2 * problem.n_words].sorted_indices() for record in records
+            ),
             log_joints=np.array([record.log_joints for record in records]),
             cell_counts=np.array([record.cell_counts for record in records]),
             n_sweeps=self.schedule.n_sweeps,
             n_kept=self.schedule.n_kept,
             n_divergent=int(sum(chain.n_divergent for chain in self.chains)),
             samples=bool(self.method.samples),
+            is_open_ended=bool(self.schedule.max_kept),
         )
+        if self.halves is None:
+            return result
+        topics = result.pooled_sums.toarray().reshape(2, -1, *result.shape[:2]).sum(axis=(0, 3)).T
+        return replace(result, stability=split_half_stability(topics, self.halves))
 
     def document_shares(self, number: int) -> Floats:
         """[doc, topic, sentiment] the mean shares, given one chain's last draw or estimate."""
@@ -118,7 +116,7 @@ class Run:
         if self.method.responsibilities:
             blocks = self.method.responsibilities(problem, chain.opened(self.method, problem)[1])
             docs = unit_rows(problem.docs[:, None], problem.n_docs)
-            counts = counts._replace(docs=_sum_blocks(docs, blocks, problem.n_cells))
+            counts = counts._replace(docs=sum_blocks(docs, blocks, problem.n_cells))
         return uncollapsed.cell_shares(problem, uncollapsed.means(problem, counts))
 
     @property
@@ -129,12 +127,12 @@ class Run:
     def _can_renumber(self) -> bool:
         return bool(self.method.renumber) and all(chain.state is not ... for chain in self.chains)
 
-    def _matched(self) -> "Run":
-        """The run with all chains' topics numbered alike. No draw has been kept yet."""
+    def _matched(self, counts: list[sparse.csr_array]) -> "Run":
+        """The run with all chains' topics numbered alike, by their [word, cell] counts."""
         problem, chains = self.problem, []
         if len(self.chains) == 1 or not self._can_renumber:
             return self
-        orders = matched_orders(problem, self._draws)
+        orders = matched_orders(counts, problem.n_topics)
         for chain, cells, order in zip(self.chains, self._draws, orders, strict=True):
             record = chain.record._replace(
                 cell_counts=chain.record.cell_counts[:, cell_order(order, problem.n_sentiments)],
@@ -143,15 +141,33 @@ class Run:
             chains.append(chain.moved(self.method.renumber(problem, chain.state, order), record))
         return replace(self, chains=tuple(chains))
 
-    def _with_learned_priors(self) -> Problem:
+    def _without_stragglers(self) -> "Run":
+        """Chains from a search that have fallen far behind take the best one's state.
+
+        Each keeps its own random numbers, and they part again in the rest of the warm-up.
+        """
+        log_joints = np.array([chain.record.log_joints[-N_RECENT:] for chain in self.chains])
+        if log_joints.shape[1] < N_RECENT:
+            return self
+        means, noise = log_joints.mean(axis=1), np.diff(log_joints).std(axis=0).mean()
+        best = self.chains[means.argmax()]
+        chains = (
+            chain.moved(best.state, chain.record._replace(last_cells=best.record.last_cells))
+            if gap > STRAGGLING * noise
+            else chain
+            for chain, gap in zip(self.chains, means.max() - means, strict=True)
+        )
+        return replace(self, chains=tuple(chains))
+
+    def _with_learned_priors(self, counts: list[sparse.csr_array]) -> Problem:
         problem, draws, word_prior = self.problem, self._draws, self.problem.word_prior
         is_unmatched = len(draws) > 1 and not self._can_renumber
         topic_prior = minka_topic_prior(problem, draws, is_symmetric=is_unmatched)
         if self.schedule.paper_updates:
             topic_prior = np.maximum(topic_prior, problem.topic_prior)
         else:
-            word_prior = word_prior * minka_word_scale(problem, draws)
-        return replace(problem, topic_prior=topic_prior, word_prior=word_prior)
+            word_prior = word_prior * minka_word_scale(problem, counts)
+        return problem.with_priors(topic_prior=topic_prior, word_prior=word_prior)
 
 
 def start(
@@ -160,11 +176,22 @@ def start(
     schedule: Schedule,
     rows: sparse.csr_array,
     rngs: Iterable[np.random.Generator],
+    opening: Opening | None = None,
 ) -> Run:
-    """A chain for each generator, none of which has swept yet."""
+    """A chain for each generator, none of which has swept yet. An opening is for Gibbs alone."""
     sums = sparse.csr_array((rows.shape[0], problem.n_cells))
     record = Record(sums, np.zeros(0), np.zeros((0, problem.n_cells), int))
-    return Run(problem, method, schedule, rows, tuple(Chain(rng, record) for rng in rngs))
+    if opening is None:
+        return Run(problem, method, schedule, rows, tuple(Chain(rng, record) for rng in rngs))
+
+    def first_state(rng: np.random.Generator) -> dict[str, Any]:
+        cells = first_cells(problem, opening.weights, rng)
+        if not (opening.is_by_level or schedule.n_topic_sweeps):
+            cells = with_sentiments(problem, cells, rng)
+        return {"cells": cells, "n_left": schedule.n_topic_sweeps}
+
+    chains = tuple(Chain(rng, record, first_state(rng), n_steps=0) for rng in rngs)
+    return Run(problem, method, schedule, rows, chains, halves=opening.halves)
 
 
 def word_rows(problem: Problem, groups: Ints) -> sparse.csr_array:
@@ -175,74 +202,7 @@ def word_rows(problem: Problem, groups: Ints) -> sparse.csr_array:
 
 def unit_rows(numbers: Ints, n_rows: int) -> sparse.csr_array:
     """[row, unit] how often each unit names each row, given [unit, any] row numbers."""
-    return _marks(numbers, n_rows).T.tocsr()
-
-
-@dataclass(frozen=True)
-class _Leg:
-    """The course up to the next update of the priors, or else to the last sweep."""
-
-    problem: Problem
-    method: Method
-    schedule: Schedule
-    rows: sparse.csr_array
-    update: int | None
-
-    @property
-    def n_warmup(self) -> int:
-        return self.schedule.n_warmup
-
-    def start(self, rng: np.random.Generator) -> Any:
-        return self.method.init(self.problem, rng)
-
-    def is_done(self, chain: Chain[Record]) -> bool:
-        return chain.n_steps >= (self.update or self.schedule.n_sweeps)
-
-    def follow(self, record: Record, steps: Steps, rng: np.random.Generator) -> Record:
-        problem, method, schedule = self.problem, self.method, self.schedule
-        sums, log_joints, cell_counts = record.sums, [record.log_joints], [record.cell_counts]
-        cells, kept = record.last_cells, []
-        for sweep, state in steps:
-            if sweep and not (sweep - schedule.n_warmup) % schedule.thin:
-                cells = problem.checked_cells(method.draw(problem, state, rng)).copy()
-                log_joints.append(np.array([log_joint(problem, cells)]))
-                cell_counts.append(np.bincount(cells, minlength=problem.n_cells))
-                if sweep > schedule.n_warmup and not method.responsibilities:
-                    kept.append(cells)
-            if sweep == self.update:
-                cells = problem.checked_cells(method.draw(problem, state, rng)).copy()
-                break
-            if sweep == schedule.n_sweeps:
-                if method.responsibilities:
-                    blocks = method.responsibilities(problem, state)
-                    estimate = _sum_blocks(self.rows, blocks, problem.n_cells)
-                    sums = sparse.csr_array(schedule.n_kept * estimate)
-                break
-        if kept:
-            sums = sums + self.rows @ _marks(np.column_stack(kept), problem.n_cells)
-        return Record(sums, np.concatenate(log_joints), np.vstack(cell_counts), cells)
-
-
-def _marks(numbers: Ints, n_columns: int) -> sparse.csr_array:
-    """[unit, column] a 1 for each of [unit, any] column numbers."""
     index = np.int32 if numbers.size < 2**31 else np.int64
     starts = np.arange(len(numbers) + 1, dtype=index) * numbers.shape[1]
     entries = np.ones(numbers.size, np.int32), numbers.astype(index, copy=False).ravel(), starts
-    return sparse.csr_array(entries, shape=(len(numbers), n_columns))
-
-
-def _sum_blocks(rows: sparse.csr_array, blocks: Iterable[Floats], n_cells: int) -> Floats:
-    """[row, cell] ``rows @ blocks``, with the blocks one below the other."""
-    by_unit, total, first = rows.tocsc(), np.zeros((rows.shape[0], n_cells)), 0
-    for block in map(np.asarray, [blocks] if getattr(blocks, "ndim", 0) == 2 else blocks):
-        if block.shape[1:] != (n_cells,) or first + len(block) > rows.shape[1]:
-            raise ValueError(f"The responsibilities must have the shape {rows.shape[1], n_cells}.")
-        if block.min(initial=0) < 0 or not np.allclose(block.sum(axis=1), 1, atol=1e-4):
-            raise ValueError("Each unit's responsibilities must be at least 0 and sum to 1.")
-        part = by_unit[:, first : first + len(block)].tocsr()
-        used = np.flatnonzero(np.diff(part.indptr))
-        total[used] += part[used] @ block
-        first += len(block)
-    if first != rows.shape[1]:
-        raise ValueError(f"The responsibilities must have a row for each of {rows.shape[1]} units.")
-    return total
+    return sparse.csr_array(entries, shape=(len(numbers), n_rows)).T.tocsr()

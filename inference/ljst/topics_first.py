@@ -2,57 +2,90 @@
 
 A label holds a document to one or two levels, so little ties a topic's negative words to its
 positive ones, and from a random start they end up being about different things. Here the topics
-are first found by the same sampler with a single level, which is LDA. Those sweeps belong to the
-warm-up; after them the chain is `CollapsedGibbs` unchanged.
+are first settled by the same sampler with a single level, which is LDA. Those sweeps belong to the
+warm-up; after them the chain is plain collapsed Gibbs.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from opinionlab.inference.ljst import gibbs
+from opinionlab.inference.compiled.lanes import LANES
+from opinionlab.inference.ljst import gibbs_lanes
+from opinionlab.inference.ljst.gibbs import CollapsedGibbs, with_sentiments
+from opinionlab.inference.ljst.gibbs_team import TeamGibbs
 from opinionlab.inference.ljst.matching import renumbered
 from opinionlab.inference.ljst.problem import Ints, Problem
 
-_GIBBS = gibbs.CollapsedGibbs()
+_STAGES: WeakKeyDictionary[Problem, Problem] = WeakKeyDictionary()
 
 
 class State(NamedTuple):
-    """The sampler's state on `problem`, or on its topics alone while `n_left` is above 0."""
+    """A sampler's state on `problem`, or on its topics alone while `n_left` is above 0."""
 
     problem: Problem
-    inner: gibbs.State
+    sampler: Any
+    inner: Any
     n_left: int
+
+    @property
+    def stage(self) -> Problem:
+        """The problem that is being sampled."""
+        return topics_alone(self.problem) if self.n_left else self.problem
 
 
 @dataclass(frozen=True)
 class TopicsFirst:
-    """`n_sweeps` sweeps of LDA, and then the model itself."""
+    """`n_sweeps` sweeps of LDA, and then the model itself; `in_lanes` where that kernel fits."""
 
     n_sweeps: int
+    in_lanes: bool = False
 
     def init(self, problem: Problem, rng: np.random.Generator) -> State:
         """Start from uniform topics."""
-        return State(problem, _GIBBS.init(_stage(problem, self.n_sweeps), rng), self.n_sweeps)
+        stage = topics_alone(problem) if self.n_sweeps else problem
+        sampler = self.sampler(stage)
+        return State(problem, sampler, sampler.init(stage, rng), self.n_sweeps)
+
+    def sampler(self, stage: Problem) -> Any:
+        """The one that sweeps a stage."""
+        return TeamGibbs() if self.in_lanes and gibbs_lanes.takes(stage) else CollapsedGibbs()
+
+    def team_size(self, problem: Problem, n_steps: int) -> int:
+        """How many chains that have made so many steps can make the next together."""
+        stage = topics_alone(problem) if n_steps < self.n_sweeps else problem
+        return LANES if isinstance(self.sampler(stage), TeamGibbs) else 1
 
     def step(self, problem: Problem, state: State, rng: np.random.Generator) -> State:
         """One sweep."""
-        if state.problem is not problem:
-            state = self.restore(problem, self.export(state))
-        _GIBBS.step(state.inner.problem, state.inner, rng)
-        if state.n_left == 1:
-            return self.restore(problem, {"cells": self.draw(problem, state, rng), "n_left": 0})
-        return state._replace(n_left=max(state.n_left - 1, 0))
+        return self.step_together(problem, [state], [rng])[0]
+
+    def step_together(
+        self, problem: Problem, states: Sequence[State], rngs: Sequence[np.random.Generator]
+    ) -> list[State]:
+        """One sweep of chains that are in the same stage."""
+        states = [
+            s if s.problem is problem else self.restore(problem, self.export(s)) for s in states
+        ]
+        (_, sampler, _, n_left), stage = states[0], states[0].stage
+        inner = sampler.step_together(stage, [state.inner for state in states], rngs)
+        states = [State(problem, sampler, each, n_left) for each in inner]
+        if n_left == 1:
+            draws = (self.draw(problem, *each) for each in zip(states, rngs, strict=True))
+            return [self.restore(problem, {"cells": cells, "n_left": 0}) for cells in draws]
+        return [state._replace(n_left=max(n_left - 1, 0)) for state in states]
 
     def draw(self, problem: Problem, state: State, rng: np.random.Generator) -> Ints:
         """[unit] the cells; while there are only topics, with sentiments from their priors."""
-        cells = _GIBBS.export(state.inner)["cells"]
-        return gibbs.with_sentiments(problem, cells, rng) if state.n_left else cells
+        cells = self.export(state)["cells"]
+        return with_sentiments(problem, cells, rng) if state.n_left else cells
 
     def export(self, state: State) -> dict[str, Any]:
         """All that a state is made from."""
-        return _GIBBS.export(state.inner) | {"n_left": state.n_left}
+        return state.sampler.export(state.inner) | {"n_left": state.n_left}
 
     def renumber(self, problem: Problem, kept: dict[str, Any], order: Ints) -> dict[str, Any]:
         """An exported state, with its topics in this order."""
@@ -61,14 +94,17 @@ class TopicsFirst:
 
     def restore(self, problem: Problem, kept: dict[str, Any]) -> State:
         """Undo `export`."""
-        return State(problem, _GIBBS.restore(_stage(problem, kept["n_left"]), kept), kept["n_left"])
+        stage = topics_alone(problem) if kept["n_left"] else problem
+        sampler = self.sampler(stage)
+        return State(problem, sampler, sampler.restore(stage, kept), kept["n_left"])
 
 
-def _stage(problem: Problem, n_left: int) -> Problem:
-    if not n_left:
-        return problem
-    return replace(
-        problem,
-        sentiment_prior=np.ones((problem.n_docs, 1)),
-        word_prior=np.full((1, problem.n_words), problem.word_prior.min() * problem.n_sentiments),
-    )
+def topics_alone(problem: Problem) -> Problem:
+    """The same corpus with a single level. All chains get the same object."""
+    if problem not in _STAGES:
+        beta = problem.word_prior.min() * problem.n_sentiments
+        priors = np.ones((problem.n_docs, 1)), np.full((1, problem.n_words), beta)
+        _STAGES.setdefault(
+            problem, problem.with_priors(sentiment_prior=priors[0], word_prior=priors[1])
+        )
+    return _STAGES[problem]

@@ -6,6 +6,7 @@ sentiment; under JST it is the other way round. A *node* is a cell in the kernel
 """
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numba import uint64
@@ -47,6 +48,9 @@ class Tree(NamedTuple):
     word_prior_mass: Floats
 
 
+_TREES: WeakKeyDictionary[Problem, Tree] = WeakKeyDictionary()
+
+
 class Priors(NamedTuple):
     """The priors of one document."""
 
@@ -68,6 +72,12 @@ def priors_of(tree: Tree, doc: int) -> Priors:
 
 def as_tree(problem: Problem) -> Tree:
     """View a problem as a tree."""
+    if problem not in _TREES:
+        _TREES[problem] = _tree(problem)
+    return _TREES[problem]
+
+
+def _tree(problem: Problem) -> Tree:
     cells = np.arange(problem.n_cells).reshape(problem.n_topics, problem.n_sentiments)
     branch_prior, leaf_prior = problem.topic_prior[None], problem.sentiment_prior
     if problem.structure == "jst":

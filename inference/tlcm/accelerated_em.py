@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opinionlab.inference.threads import each
 from opinionlab.inference.tlcm import em, em_kernel
 from opinionlab.inference.tlcm.problem import Params, Problem, normalise, word_major
-from opinionlab.inference.tlcm.threads import each
 
 MAX_FACTOR = 10.0  # So that one leap cannot extinguish a parameter that is needed later.
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opinionlab.inference.threads import each
 from opinionlab.inference.tlcm import em_kernel
 from opinionlab.inference.tlcm.problem import FLOOR, Floats, Params, Problem, normalise, word_major
-from opinionlab.inference.tlcm.threads import each
 
 
 class State(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opinionlab.inference.driver import Chain, Steps
+from opinionlab.inference.driver import Chain, Follower
 from opinionlab.inference.method import Method
 from opinionlab.inference.tlcm import em
 from opinionlab.inference.tlcm.problem import Ints, Params, Problem, normalise
@@ -60,11 +60,12 @@ class Trial:
         """The state at the starting maps."""
         return self.method.init(self.problem, from_nodes(self.problem, *self.nodes), rng)
 
-    def follow(self, record: Record, steps: Steps, rng: np.random.Generator) -> Record:
-        """The record after these steps."""
+    def follow(self, record: Record, rng: np.random.Generator) -> Follower[Record]:
+        """Note the steps of a stretch."""
         problem, method = self.problem, self.method
         *identity, trace, held_out, total = record
-        for number, state in steps:
+        while step := (yield):
+            number, state = step
             params = method.params(problem, state)
             if self.test is not None:
                 held_out += (em.log_likelihood(self.test, params),)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_info
 
-from opinionlab.inference.tlcm.threads import threads
+from opinionlab.inference.threads import threads
 
 
 def blas_threads():

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.metrics import normalized_mutual_info_score
 
+from opinionlab.inference.threads import threads
 from opinionlab.inference.tlcm import accelerated_em, em, gibbs, out_of_sample, start
 from opinionlab.inference.tlcm.problem import Params, Problem, Reviews, channel
-from opinionlab.inference.tlcm.threads import threads
 
 grids = st.tuples(st.integers(1, 3), st.integers(1, 3))
 seeds = st.integers(0, 1000)

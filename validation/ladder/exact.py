@@ -1,10 +1,11 @@
 """The checks of a sampler that involve no chance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
 
+from opinionlab.inference.ljst.gibbs_lanes import error_bound
 from opinionlab.validation.checks import conditional
 from opinionlab.validation.checks.answers import Conditional, as_probabilities, ask
 from opinionlab.validation.checks.blocks import blocks_of
@@ -35,7 +36,29 @@ def check_weights(sampler: Sampler, rng: np.random.Generator) -> Result:
 
 def check_draw(sampler: TopicSampler, rng: np.random.Generator) -> Result:
     """The uniform numbers that lead to each cell have the exact conditional as their length."""
-    joint, results = joint_of(sampler.problem), []
+    results = []
+    for law, value in _draw_cases(sampler, rng):
+        for n_points in (64, 4096):  # A short stretch can hide between two equal neighbours.
+            lengths = _lengths(value, len(law), n_points)
+            if result := check_equal(law, lengths, f"{N_DRAW_CASES} draws, bisected"):
+                break
+        results.append(result)
+    return worst_of(results)
+
+
+def check_draw_error(sampler: TopicSampler, rng: np.random.Generator) -> Result:
+    """In single precision, those lengths are no further from it than the lanes' stated bound."""
+    bound, cases = error_bound(sampler.problem.n_cells), _draw_cases(sampler, rng)
+    error = max(np.abs(_lengths(value, len(law), 512) - law).sum() / 2 for law, value in cases)
+    scope, remark = f"{N_DRAW_CASES} draws, bisected", f"The bound is {bound:.2g}."
+    return Result(bool(error <= bound), error, "total variation", scope, remark=remark)
+
+
+def _draw_cases(
+    sampler: TopicSampler, rng: np.random.Generator
+) -> Iterator[tuple[Floats, Callable[[float], int]]]:
+    """For some units of some states, the exact conditional and the draw at a uniform number."""
+    joint = joint_of(sampler.problem)
     blocks = blocks_of(joint.declaration.states)
     for flat in rng.permutation(some_states(joint, rng))[:N_DRAW_CASES]:
         state, unit = joint.declaration.states.split(flat), int(rng.integers(len(blocks)))
@@ -46,14 +69,7 @@ def check_draw(sampler: TopicSampler, rng: np.random.Generator) -> Result:
             values = [drawn[site][unit] for site in blocks[unit].names]
             return int(np.ravel_multi_index(values, blocks[unit].shape))
 
-        for n_points in (64, 4096):  # A short stretch can hide between two equal neighbours.
-            lengths = _lengths(value, len(weights), n_points)
-            if result := check_equal(
-                weights / weights.sum(), lengths, f"{N_DRAW_CASES} draws, bisected"
-            ):
-                break
-        results.append(result)
-    return worst_of(results)
+        yield weights / weights.sum(), value
 
 
 def check_transition(sampler: Sampler, rng: np.random.Generator) -> Result:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from opinionlab.estimators.programs import program_of
-from opinionlab.inference.ljst import cvb0, fold_in, map_em, priors
+from opinionlab.inference.ljst import cvb0, fold_in, map_em, priors, tally
 from opinionlab.inference.ljst.evidence import log_evidence
 from opinionlab.inference.ljst.problem import Problem
 from opinionlab.inference.tlcm import out_of_sample
@@ -58,7 +58,8 @@ def check_minka(problem: Problem, rng: np.random.Generator) -> Result:
     topics, sentiments = np.divmod(draws, problem.n_sentiments)
     statistics = joint.reader.statistics(layout.join({"topic": topics, "sentiment": sentiments}))
     alpha = priors.minka_topic_prior(problem, list(draws), 3000)
-    best = np.log([*alpha, priors.minka_word_scale(problem, list(draws), 3000)])
+    counts = [tally.word_counts(problem, cells) for cells in draws]
+    best = np.log([*alpha, priors.minka_word_scale(problem, counts, 3000)])
 
     def mean_log_joint(logs: Floats) -> float:
         concentrations = tables.split(statistics.concentrations.copy())

@@ -10,8 +10,9 @@ import pandas as pd
 
 from opinionlab.estimators.checking.report import Check, as_row
 from opinionlab.estimators.registry import MAPS, PAPERS_MODELS, entry
-from opinionlab.inference.ljst import blocked, gibbs_dense
+from opinionlab.inference.ljst import blocked, gibbs_dense, gibbs_lanes
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
+from opinionlab.inference.ljst.gibbs_team import TeamGibbs
 from opinionlab.inference.tlcm import accelerated_em
 from opinionlab.validation.checks.result import FALSE_ALARM_RATE, Result
 from opinionlab.validation.ladder import exact, optimisers, parts, sizes, statistical
@@ -71,7 +72,10 @@ def rungs(model: str) -> list[Rung]:
         from opinionlab.validation.ladder.twins import check_twin
 
         found.append(Rung("declaration", "equal in Pyro", check_twin, sharp(model)))
-    return found + list(sized_rungs(sizes.checks(model)))
+    found += sized_rungs(sizes.checks(model))
+    for check, quick in sizes.lane_checks(model) if entry(model).family is not MAPS else ():
+        found += [rung._replace(quick=quick) for rung in sized_rungs([check])]
+    return found
 
 
 def sized_rungs(checks: Iterable[Check]) -> Iterator[Rung]:
@@ -119,12 +123,25 @@ def _topic_rungs(model: str) -> Iterator[Rung]:
     for gibbs in (sparse, dense) if gibbs_dense.takes(mild(model)) else (sparse,):
         samplers = (TopicSampler(problem, gibbs) for problem in (mild(model), sharp(model)))
         yield from sampler_rungs(f"Gibbs, {gibbs.kernel}", *samplers)
+    if gibbs_lanes.takes(mild(model)):
+        yield from _lane_rungs(model)
     if model in PAPERS_MODELS:
         yield from _chain_rungs("blocked Gibbs", TopicSampler(mild(model), blocked), quick=False)
     yield Rung("MAP-EM", "M-step", parts.check_map_em, sharp(model))
     yield Rung("CVB0", "conditional", parts.check_cvb0, sharp(model))
     yield Rung("Minka's updates", "zero gradient", parts.check_minka, sharp(model))
     yield Rung("fold-in", "shares, evidence", parts.check_fold_in, mild(model), True)
+
+
+def _lane_rungs(model: str) -> Iterator[Rung]:
+    """What is exact is checked in double precision, and what is drawn in single, as in a fit."""
+    double = (TopicSampler(corpus(model), TeamGibbs(np.float64)) for corpus in (mild, sharp))
+    for rung in sampler_rungs("Gibbs in lanes, double precision", *double):
+        if not rung.by_chance:
+            yield rung
+    single = TopicSampler(mild(model), TeamGibbs())
+    yield Rung("Gibbs in lanes", "error of a draw", exact.check_draw_error, single, quick=False)
+    yield from _chain_rungs("Gibbs in lanes", single, quick=False)
 
 
 def _tlcm_rungs() -> Iterator[Rung]:

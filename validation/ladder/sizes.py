@@ -14,7 +14,7 @@ from opinionlab.estimators.registry import MAPS, entry
 from opinionlab.estimators.topics.priors import sentiment_prior, word_prior
 from opinionlab.inference.compiled.draws import FEW
 from opinionlab.inference.compiled.lanes import LANES
-from opinionlab.inference.ljst import gibbs_dense
+from opinionlab.inference.ljst import gibbs_dense, gibbs_lanes
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.inference.ljst.problem import Ints, Problem
 from opinionlab.inference.tlcm import em, gibbs, pairs
@@ -33,6 +33,7 @@ class TopicSize:
         n_units: by default more than two calls of a kernel take, and than 16 bits can number.
         long_document: the units of the last document, if it is to be long.
         topics_alone: whether it stands for the sweeps that ignore sentiment.
+        in_lanes: whether the chains are swept side by side.
     """
 
     model: str
@@ -42,6 +43,7 @@ class TopicSize:
     n_draws: int = 200_000
     long_document: int = 0
     topics_alone: bool = False
+    in_lanes: bool = False
 
     def __str__(self) -> str:
         cells = "topics alone" if self.topics_alone else f"× {self.n_sentiments} cells"
@@ -68,7 +70,7 @@ class TopicSize:
         for _ in range(N_SETTLING):
             state = sampler.step(problem, state, rng)
         cells = sampler.export(state)["cells"]
-        subject = topics.Subject(problem, cells, topics.Stage(problem), self.n_draws)
+        subject = topics.Subject(problem, cells, topics.Stage(problem, self.in_lanes), self.n_draws)
         return subject.topics_alone() if self.topics_alone else subject
 
 
@@ -118,6 +120,22 @@ def gibbs_sizes(model: str) -> list[TopicSize]:
         TopicSize(model, 10, 5, long_document=gibbs_dense.MAX_DOC_UNITS + 1),  # Sparse.
         many_cells(model),
     ]
+
+
+def lane_sizes(model: str) -> list[TopicSize]:
+    """One for each compiled form of the lanes, from the default's to a loop over the most cells."""
+    sizes = [*gibbs_sizes(model)[:3], TopicSize(model, gibbs_lanes.MAX_CELLS // 8, 8, n_draws=1)]
+    fitting = gibbs_lanes.takes(mild(model))
+    return [replace(size, in_lanes=True) for size in sizes if fitting or size.topics_alone]
+
+
+def lane_checks(model: str) -> Iterator[tuple[Check, bool]]:
+    """Those of the lanes, and whether each is quick. Each form takes seconds to compile."""
+    for size in lane_sizes(model):
+        code, is_default = f"Gibbs in lanes, {size}", size.n_sentiments == 5
+        yield from ((check, is_default) for check in deferred(topics.lane_checks(code, size)))
+        exact = Check(code, "conditional in double precision", topics.check_in_double, size)
+        yield from ((check, False) for check in deferred([exact]))
 
 
 def many_cells(model: str) -> TopicSize:

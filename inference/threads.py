@@ -1,4 +1,4 @@
-"""Threads inside one EM step.
+"""Threads inside one step of work, such as EM's, with none from BLAS that could change a result.
 
 A step lasts milliseconds, less than joblib waits between looks at its workers, so its blocks go to
 a plain thread pool. Whole fits and chains go through joblib.
@@ -33,7 +33,7 @@ def _one_blas_thread() -> Iterator[None]:
 
 @contextmanager
 def threads(n_threads: int) -> Iterator[None]:
-    """Within this context, EM uses so many threads and BLAS adds none of its own."""
+    """Within this context, `each` uses so many threads and BLAS adds none of its own."""
     with _one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
         token = _pool.set(pool if n_threads > 1 else None)
         try:

@@ -16,12 +16,14 @@ class LJST(TopicModel):
     Args:
         n_topics: T.
         n_sentiments: S, the levels between the lowest score and the highest.
-        n_chains: independent chains.
-        n_sweeps: all sweeps of a chain, warm-up included.
-        n_warmup: the sweeps to discard; by default half.
+        n_chains: by default 8 where Gibbs can sweep them side by side, and otherwise 4.
+        n_sweeps: all sweeps of a chain, warm-up included. By default Gibbs runs until its chains
+            have mixed or it reaches a cap on work, and other methods make 500.
+        n_warmup: the sweeps to discard; by default half of `n_sweeps`, or until the drift ends.
         thin: sweeps between kept draws; by default 5, or fewer in a short run.
         method: "gibbs", "blocked", "cvb0", "map-em", "nuts", "svi", "pyro-svi", or your own.
-        init: "topics" spends half of Gibbs' warm-up on the topics alone; "random" does not.
+        init: where Gibbs starts. "search": all chains at the topics that a search finds. "topics":
+            each at random, with half of its warm-up on the topics alone. "random": at random.
         topic_prior: α, or its start if priors are learned.
         word_prior: β, or its start.
         label_prior: how a label sets γ_d: "linear" or "paper".

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -131,7 +131,7 @@ class Problem:
         kinds[special] = of_special.ravel() + 1
         return np.vstack([np.full(self.n_sentiments, smallest), priors]), kinds
 
-    def with_priors(self, **priors: Floats) -> "Problem":
+    def with_priors(self, **priors: Any) -> "Problem":
         """The same corpus, which need not be indexed again, under other priors."""
         changed = replace(self, **priors)
         if changed.n_words == self.n_words:

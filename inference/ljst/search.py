@@ -81,7 +81,7 @@ def search(problem: Problem, texts: Ints, in_lanes: bool, rng: np.random.Generat
     with threads(1):
         sides, by_level = [rng.permutation(part.n_docs) % 2 for _ in range(N_SPLITS)], False
         if levels.any() and part.n_docs > 1:
-            starts = [start(1.0 * sides[0], each, few) for each in (False, True)]
+            starts = [start(sides[0].astype(float), each, few) for each in (False, True)]
             trial = _sample(part, sides[0] == 0, TRIAL_UNITS, rng)
             by_level = _gain(trial, starts, in_lanes, rng) > CLEAR_GAIN
         weights = start(np.ones(part.n_docs), by_level, many)

@@ -25,7 +25,7 @@ def table():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_format_1_predicts_as_it_did_and_survives_saving_again(name, table, tmp_path, monkeypatch):
-    monkeypatch.setattr(Run, "_matched", lambda run: run)  # That release's warm-up matched nothing.
+    monkeypatch.setattr(Run, "_matched", lambda run, _: run)  # That release matched nothing.
     load(OLD / f"{name}.opinionlab").save(tmp_path, resumable=True)
     model = load(tmp_path)
     assert model.notes == {"made for": name}

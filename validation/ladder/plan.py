@@ -138,7 +138,7 @@ def _lane_rungs(model: str) -> Iterator[Rung]:
     double = (TopicSampler(corpus(model), TeamGibbs(np.float64)) for corpus in (mild, sharp))
     for rung in sampler_rungs("Gibbs in lanes, double precision", *double):
         if not rung.by_chance:
-            yield rung
+            yield rung._replace(quick=rung.name == "conditional")
     single = TopicSampler(mild(model), TeamGibbs())
     yield Rung("Gibbs in lanes", "error of a draw", exact.check_draw_error, single, quick=False)
     yield from _chain_rungs("Gibbs in lanes", single, quick=False)

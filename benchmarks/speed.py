@@ -1,4 +1,4 @@
-"""The table of speeds beside the peers, in docs/performance.md. It takes about ten minutes."""
+"""The table of speeds beside the peers, in docs/performance.md. It takes about five minutes."""
 
 import pandas as pd
 
@@ -10,9 +10,7 @@ from benchmarks.timing import one_core
 def main() -> None:
     """Measure, and write the table."""
     on_one_core = {
-        speed_topics.token_sweeps: ("stf_50k", "yelp", "simulated"),
-        speed_topics.biterm_sweeps: ("stf_50k",),
-        speed_topics.whole_jobs: ("stf_50k", "simulated"),
+        speed_topics.whole_jobs: ("stf_50k",),
         speed_tlcm.iteration: ("Musical_Instruments",),
         speed_tlcm.acceleration: ("Musical_Instruments", "yelp"),
     }

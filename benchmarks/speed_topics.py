@@ -1,4 +1,4 @@
-"""LJST and Bi-LJST beside tomotopy and bitermplus, on the same tokens."""
+"""Whole jobs of LJST beside tomotopy's, on the same tokens."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -9,15 +9,13 @@ import pandas as pd
 import tomotopy
 
 from benchmarks import data
-from benchmarks.timing import alternate, row, seconds
+from benchmarks.timing import alternate, row
 from opinionlab import LJST, BiLJST
 from opinionlab.corpus.tokens import STOP_WORDS, tokenize
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.models.examples import hotel_reviews
 
-WARM_SWEEPS, TIMED_SWEEPS = 100, 10
-SIZES = {(10, 3): 2, (20, 10): 3, (50, 20): 6}  # The target for each T × S.
-BITERM_SIZES = {(10, 3): 3, (20, 10): 6}
+WARM_SWEEPS, TIMED_SWEEPS, N_SWEEPS = 100, 10, 500
 PLAIN = {
     "n_chains": 1,
     "n_jobs": 1,
@@ -32,7 +30,7 @@ PLAIN = {
 def corpus(name: str) -> pd.DataFrame:
     """Texts, scores and token lists, without the empty ones."""
     table = (
-        hotel_reviews(20_000, n_rare_words=20_000).table
+        hotel_reviews(10_000, n_rare_words=20_000).table
         if name == "simulated"
         else data.table(name)
     )
@@ -65,54 +63,13 @@ def our_sweeps(
     return sweeps, problem
 
 
-def token_sweeps(name: str) -> Iterator[dict]:
-    """LJST's sweep beside LDA's with as many topics as LJST has cells."""
-    table = corpus(name)
-    for (n_topics, n_levels), target in SIZES.items():
-        sweeps, problem = our_sweeps(LJST, table, (n_topics, n_levels))
-        peer = lda(table["tokens"], n_topics * n_levels)
-        peer.train(WARM_SWEEPS, workers=1)
-        times = alternate(sweeps, lambda peer=peer: peer.train(TIMED_SWEEPS, workers=1), 3)
-        times *= 1e9 / TIMED_SWEEPS / len(problem.words)
-        yield row(
-            f"LJST sweep, {n_topics}×{n_levels}, {name}", "tomotopy", times, "ns a token", target
-        )
-
-
-def biterm_sweeps(name: str) -> Iterator[dict]:
-    """Bi-LJST's sweep beside the biterm topic model's, less the peer's time to set up."""
-    import bitermplus
-
-    table = corpus(name)
-    for (n_topics, n_levels), target in BITERM_SIZES.items():
-        sweeps, problem = our_sweeps(BiLJST, table, (n_topics, n_levels))
-        pairs = [part.tolist() for part in np.split(problem.words, problem.doc_starts[1:-1])]
-        counts = bitermplus.get_words_freqs([" ".join(f"w{w}" for w in problem.words.ravel())])[:2]
-
-        def peer(
-            n_sweeps: int, k: int = n_topics * n_levels, counts: Any = counts, pairs: Any = pairs
-        ) -> None:
-            bitermplus.BTM(*counts, T=k, seed=1).fit(pairs, iterations=n_sweeps, verbose=False)
-
-        times = alternate(sweeps, lambda peer=peer: peer(1 + TIMED_SWEEPS), 2)
-        times[1] -= seconds(lambda peer=peer: peer(1))
-        times *= 1e9 / TIMED_SWEEPS / len(problem.words)
-        yield row(
-            f"Bi-LJST sweep, {n_topics}×{n_levels}, {name}",
-            "bitermplus",
-            times,
-            "ns a biterm",
-            target,
-        )
-
-
 def whole_jobs(name: str) -> Iterator[dict]:
-    """Our defaults with one chain, from raw texts. The peer is handed the tokens."""
-    table, model, peers = corpus(name), LJST(n_chains=1, n_jobs=1), []
+    """One chain, and otherwise our defaults, from raw texts. The peer is handed the tokens."""
+    table, model, peers = corpus(name), LJST(n_chains=1, n_sweeps=N_SWEEPS, n_jobs=1), []
 
     def train() -> None:
         peers[:] = [lda(table["tokens"], model.n_topics * model.n_sentiments)]
-        peers[0].train(model.n_sweeps, workers=1)
+        peers[0].train(N_SWEEPS, workers=1)
 
     times = alternate(lambda: model.fit(table["text"], table["score"]), train, 1)
     yield row(f"Texts to a fitted LJST, {name}", "tomotopy", times, "s", 2)
@@ -127,7 +84,7 @@ def whole_jobs(name: str) -> Iterator[dict]:
 
 
 def two_cores(name: str) -> Iterator[dict]:
-    """A default fit of four chains."""
+    """A default fit."""
     table = corpus(name)
     fits = (lambda n=n: LJST(n_jobs=n).fit(table["text"], table["score"]) for n in (2, 1))
-    yield row(f"LJST's four chains on two cores, {name}", "one core", alternate(*fits, 1), "s", 1.7)
+    yield row(f"A default LJST on two cores, {name}", "one core", alternate(*fits, 1), "s", 1.7)

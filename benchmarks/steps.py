@@ -34,8 +34,9 @@ print(time.perf_counter() - began, peak)
 PARTS_OF_A_FIT = {
     "sweep": "the Gibbs kernel",
     "log_joint": "the trace of the log joint",
+    "tally": "counting, for the kept sums and the priors",
+    "search": "the search",
     "calibrate": "calibration",
-    "_with_learned_priors": "learning the priors",
     "tokenize": "tokenising",
 }
 
@@ -80,18 +81,16 @@ def steps(path: Path, folder: Path) -> dict[str, float]:
     return {name: seconds(step) for name, step in work.items()}
 
 
-def profile() -> pd.DataFrame:
-    """Where a default fit of one chain spends its time."""
+def profile(n_chains: int) -> pd.Series:
+    """Where a fit of 300 sweeps spends its time, on one core."""
     table = data.table("stf_50k")
     with cProfile.Profile() as profiler:
-        LJST(n_chains=1, n_jobs=1).fit(table)
-    found = pstats.Stats(profiler).get_stats_profile()
-    shares = {
-        label: found.func_profiles[name].cumtime / found.total_tt
-        for name, label in PARTS_OF_A_FIT.items()
-    }
-    shares["random numbers, counts of kept draws and the rest"] = 1 - sum(shares.values())
-    return pd.Series(shares, name="share").rename_axis("part").to_frame()
+        LJST(n_chains=n_chains, n_sweeps=300, n_jobs=1).fit(table)
+    found, shares = pstats.Stats(profiler).stats, {}
+    total = max(entry[3] for entry in found.values())
+    for name, label in PARTS_OF_A_FIT.items():
+        shares[label] = max(entry[3] for at, entry in found.items() if at[2] == name) / total
+    return pd.Series(shares | {"the rest": 1 - sum(shares.values())}).rename_axis("part")
 
 
 class Staying:
@@ -177,7 +176,8 @@ def main() -> None:
         )
         write_table("performance.md", "steps", table.rename_axis("seconds"), f"{note}.")
         write_table("performance.md", "kernel", kernel_profile())
-        write_table("performance.md", "profile", profile())
+        profiles = {"one chain": profile(1), "eight chains": profile(8)}
+        write_table("performance.md", "profile", pd.DataFrame(profiles))
         write_table("performance.md", "scale", scale(folder))
 
 

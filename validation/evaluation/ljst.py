@@ -160,7 +160,7 @@ def _topic_model(key: dict, model: Any, train: pd.DataFrame, test: pd.DataFrame)
         model.fit([*train["text"], *texts], [*train["score"], *[np.nan] * len(test)])
         row |= measures.errors(scores, model.chain_scores_[len(train) :])
     row |= model.coherence(train["text"])[["umass", "npmi"]].mean().to_dict()
-    row["stability"] = model.alignment().stability.mean()
+    row["stability"] = model.topics()["stability"].mean()
     row["h_score"] = measures.h_score(model.transform(texts))
     if "aspects" in train and isinstance(train["aspects"].iloc[0], dict):
         row |= aspect_f1(model, train[train["score"].notna()], test)

@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import arviz
 import numpy as np
 import pandas as pd
 import xarray
 from matplotlib.figure import Figure
 
-from opinionlab.analysis.diagnostics import MIN_DRAWS, MIN_ESS_PER_CHAIN, load_arviz, scalar_names
+from opinionlab.analysis.diagnostics import MIN_DRAWS, MIN_ESS_PER_CHAIN, scalar_names
 
 MAX_PANELS = 12  # Of the quantities named, by default all, the first scalars are drawn.
 
@@ -75,22 +76,15 @@ def _scalars(group: Any, names: Sequence[str] | None) -> xarray.Dataset:
 
 
 def _draw(plot: str, scalars: xarray.Dataset, **options: Any) -> Figure:
-    """Hand a panel for each scalar to the plot that ArviZ 1.x names so, or to its forerunner."""
-    arviz, n_columns, n_rows = load_arviz(), min(len(scalars), 3), -(-len(scalars) // 3)
+    """Hand a panel for each scalar to ArviZ's plot of this name."""
+    n_columns, n_rows = min(len(scalars), 3), -(-len(scalars) // 3)
     figure = Figure(figsize=(1 + 4 * n_columns, 3 * n_rows), layout="constrained")
     panels = [figure.add_subplot(n_rows, n_columns, 1 + i) for i in range(len(scalars))]
-    if not arviz.__version__.startswith("0."):
-        places = xarray.Dataset(dict(zip(scalars, panels, strict=True)))
-        layout, aes = xarray.DataTree.from_dict({"plot": places}), {"color": ["chain"]}
-        if plot == "plot_ess_evolution":  # Chains are pooled, and the tails are `diagnose`'s.
-            aes, options["stats"] = {}, {"ess_tail": {"prob": (0.05, 0.95)}}
-        options["plot_collection"] = arviz.PlotCollection(scalars, layout, None, aes, "matplotlib")
-    elif plot == "plot_trace":  # Its densities, which would include warm-up, go unseen.
-        axes = np.array([(Figure().add_subplot(), panel) for panel in panels])
-        options.update(axes=axes, compact=False, show=False)
-    else:
-        plot, kind = ("plot_rank", "bars") if plot == "plot_rank" else ("plot_ess", "evolution")
-        options.update(ax=panels, kind=kind, show=False)
+    places = xarray.Dataset(dict(zip(scalars, panels, strict=True)))
+    layout, aes = xarray.DataTree.from_dict({"plot": places}), {"color": ["chain"]}
+    if plot == "plot_ess_evolution":  # Chains are pooled, and the tails are `diagnose`'s.
+        aes, options["stats"] = {}, {"ess_tail": {"prob": (0.05, 0.95)}}
+    options["plot_collection"] = arviz.PlotCollection(scalars, layout, None, aes, "matplotlib")
     with warnings.catch_warnings(action="ignore"):  # Of constant chains, which `diagnose` reports.
         getattr(arviz, plot)(scalars, backend="matplotlib", **options)
     return figure

@@ -1,19 +1,14 @@
-"""R-hat, effective sample size and Monte Carlo error: the package's one adapter to ArviZ.
+"""R-hat, effective sample size and Monte Carlo error: the package's one adapter to ArviZ."""
 
-Only calls that mean the same in ArviZ 0.23 and 1.x are used, with every default that differs
-spelled out. ArviZ is slow to import, so that happens on first use.
-"""
-
-import warnings
 from collections.abc import Mapping, Sequence
-from functools import cache
 from itertools import product
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+lazy import arviz
+lazy import xarray
 
 Traces = Mapping[str, ArrayLike]
 Dims = Mapping[str, Sequence[str]] | None
@@ -57,7 +52,7 @@ def to_arviz(
     coords: Coords = None,
     sample_stats: Traces | None = None,
 ) -> Any:
-    """Return ArviZ data: an ``InferenceData`` under ArviZ 0.23, a ``DataTree`` under 1.x.
+    """Return ArviZ data, which is a ``DataTree``.
 
     Args:
         traces: for each quantity, [chain, draw, ...] with the warm-up draws first.
@@ -66,17 +61,13 @@ def to_arviz(
         coords: for each named axis, its labels.
         sample_stats: what the sampler says of each draw, laid out like ``traces``.
     """
-    import xarray
 
-    arviz = load_arviz()
     groups = {}
     for group, arrays in (("posterior", traces), ("sample_stats", sample_stats)):
         if arrays:
             groups[group] = _dataset(arrays, slice(n_warmup, None), dims, coords)
             if n_warmup:
                 groups[f"warmup_{group}"] = _dataset(arrays, slice(n_warmup), dims, coords)
-    if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(**groups)
     return xarray.DataTree.from_dict(groups)
 
 
@@ -144,24 +135,8 @@ def scalar_names(trace: Any) -> list[str]:
     return [f"{trace.name}[{', '.join(map(str, at))}]" if at else trace.name for at in labels]
 
 
-@cache
-def load_arviz() -> Any:
-    """ArviZ. Version 0.23 announces its successor, and fails if it cannot note that in a cache."""
-    from unittest.mock import patch
-
-    with (
-        TemporaryDirectory() as folder,
-        patch("platformdirs.user_cache_dir", return_value=folder),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
-        import arviz
-    return arviz
-
-
 def _dataset(arrays: Traces, draws: slice, dims: Dims, coords: Coords) -> Any:
     """The given draws as an xarray Dataset in which every axis has labels."""
-    import xarray
 
     variables = {}
     for name, values in arrays.items():
@@ -210,11 +185,10 @@ def _same(left: NDArray, right: NDArray) -> NDArray:
 
 def _statistic(name: str, draws: NDArray, **options: Any) -> NDArray:
     """One of ArviZ's statistics for each scalar of [chain, draw, scalar]."""
-    import xarray
 
     dataset = xarray.Dataset({"x": (("chain", "draw", "scalar"), draws)})
     with np.errstate(divide="ignore", invalid="ignore"):  # A chain may have no variance.
-        return getattr(load_arviz(), name)(dataset, **options)["x"].values
+        return getattr(arviz, name)(dataset, **options)["x"].values
 
 
 def _r_hat(draws: NDArray) -> NDArray:

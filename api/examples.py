@@ -4,6 +4,7 @@ import pandas as pd
 
 from opinionlab.corpus.datasets import DATASETS, cached_path
 from opinionlab.corpus.reading import read_reviews
+lazy from opinionlab.models.examples import gear_reviews, hotel_reviews
 
 REAL = {"texts": "yelp50", "products": "Musical_Instruments"}
 
@@ -20,8 +21,6 @@ def example_reviews(kind: str = "texts", *, real: bool = True) -> pd.DataFrame:
         table = read_reviews(path).filter(["text", "score", "user", "item"])
         description = f"{len(table):,} real reviews: {REAL[kind]} ({DATASETS[REAL[kind]].credit})."
     else:
-        from opinionlab.models.examples import gear_reviews, hotel_reviews
-
         example = hotel_reviews(1000) if kind == "texts" else gear_reviews(1500, 100, 60)
         table, description = example.table, example.description
     table.attrs["description"] = description

@@ -5,6 +5,8 @@ import tarfile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+lazy import pooch
+
 _GITHUB = "https://raw.githubusercontent.com"
 _LJST = f"{_GITHUB}/DSRnD/LJST/6f3b144f8cb23d480124307f6bc9b1139a3dffe0/data"
 _VADER = f"{_GITHUB}/cjhutto/vaderSentiment/44fc044cd877310ee8278a0eadf34bcd50d41d06"
@@ -69,7 +71,6 @@ DATASETS["Musical_Instruments"] = DATASETS["Musical_Instruments"]._replace(
 
 def cached_path(name: str, folder: str | os.PathLike | None = None) -> Path:
     """Where `fetch` keeps a data set, whether or not it is there yet."""
-    import pooch
 
     folder = folder or os.environ.get("OPINIONLAB_DATA") or pooch.os_cache("opinionlab")
     return Path(folder).expanduser() / (
@@ -85,7 +86,6 @@ def fetch(name: str, folder: str | os.PathLike | None = None, *, mirror: str | N
         folder: where to keep it; by default OPINIONLAB_DATA, or else the user's cache.
         mirror: the address of a folder that holds the same files.
     """
-    import pooch
 
     if name not in DATASETS:
         raise ValueError(f"There is no data set {name!r}; there are {', '.join(DATASETS)}.")

@@ -7,14 +7,14 @@ number, the order of day and month, and whether a value says enough for the peri
 import re
 from collections.abc import Callable, Sequence
 from datetime import date
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from opinionlab.corpus.values import NO_SCORE, cell_text
 
-Moment: TypeAlias = pd.Timestamp | pd.Period  # A period is a value such as "2024" or "May 2024".
+type Moment = pd.Timestamp | pd.Period  # A period is a value such as "2024" or "May 2024".
 Refuse = Callable[[Any, str], NoReturn]  # Told a cell, and what is wrong with it.
 
 YEARS = range(1800, 2200)
@@ -107,7 +107,7 @@ def _periods(
     for cell in dates:
         try:
             moment = _read(cell, dayfirst, compact) if isinstance(cell, str) else cell
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             moment = None
         if moment is None or (isinstance(cell, str) and moment.year not in YEARS):
             refuse(cell, "cannot be read; write it as 2024-01-31, or empty it")

@@ -29,13 +29,13 @@ class Documents(NamedTuple):
         """The length of each document."""
         return np.diff(self.starts)
 
-    def take(self, rows: ArrayLike) -> "Documents":
+    def take(self, rows: ArrayLike) -> Documents:
         """The documents that these row numbers, or this mask, pick."""
         rows = np.asarray(rows)
         lengths = self.lengths[rows]
         return Documents(self.words[ranges(self.starts[:-1][rows], lengths)], starts_of(lengths))
 
-    def keep(self, mask: NDArray[np.bool_]) -> "Documents":
+    def keep(self, mask: NDArray[np.bool_]) -> Documents:
         """The same documents with only the tokens that the mask marks."""
         return Documents(self.words[mask], starts_of(mask)[self.starts])
 

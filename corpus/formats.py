@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+lazy from pyarrow import parquet
 
 from opinionlab.corpus.cells import HEAD_ROWS, count_names, to_table
 from opinionlab.corpus.columns import name_key
@@ -107,7 +108,6 @@ def _sheet_row(row: list[Any]) -> list[str]:
 
 def read_parquet(content: bytes, reading: Reading) -> pd.DataFrame:
     """Read Parquet. Long whole numbers keep their digits, and a named index becomes columns."""
-    from pyarrow import parquet
 
     reading.format = "Parquet"
     try:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
+lazy import simplemma
 
 from opinionlab.corpus.lexicon import polarities
 from opinionlab.corpus.preparation import ENGLISH_STOP_WORDS
@@ -76,7 +77,6 @@ def false_friends(counts: Counter[str]) -> dict[str, str]:
 
 
 def _is_known(word: str) -> bool:
-    import simplemma
 
     word = word.partition("'")[0].rstrip(".,;:!?")
     endings = STEM_ENDINGS if len(word) > 3 else ("",)

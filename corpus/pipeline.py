@@ -87,7 +87,7 @@ class Reader:
             raise ValueError("This model was fitted on texts, so it cannot read a count matrix.")
         return from_counts(texts, self.columns)
 
-    def adapt(self, texts: Any, terms: Sequence[str] | None) -> tuple["Reader", Tokens]:
+    def adapt(self, texts: Any, terms: Sequence[str] | None) -> tuple[Reader, Tokens]:
         """The reader that suits a training corpus, and the corpus's tokens."""
         if is_count_matrix(texts):
             columns = list(map(str, range(texts.shape[1]) if terms is None else terms))

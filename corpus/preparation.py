@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy import simplemma
 
 from opinionlab.corpus.documents import Documents, starts_of
 from opinionlab.corpus.texts import as_rows
@@ -52,8 +53,6 @@ class Cleaner:
         if self.max_length is not None:
             _require_count(self.max_length, "max_length")
         if self.language is not None:
-            import simplemma
-
             try:
                 simplemma.is_known("a", str(self.language))
             except ValueError:
@@ -155,7 +154,6 @@ def _first_words(tokens: Tokens, max_length: int) -> Tokens:
 
 def _lemma(term: str, language: str) -> str | None:
     """The term's lemma, or None if the dictionary lacks it."""
-    import simplemma
 
     if language == "en" and not term.endswith("n't"):
         term = term.partition("'")[0]

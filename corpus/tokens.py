@@ -66,7 +66,7 @@ class Tokens(NamedTuple):
         flat = np.array(self.terms, dtype=object)[self.words].tolist()
         return [flat[a:b] for a, b in zip(self.starts[:-1], self.starts[1:], strict=True)]
 
-    def rewrite(self, change: Callable[[str], str | None]) -> "Tokens":
+    def rewrite(self, change: Callable[[str], str | None]) -> Tokens:
         """Replace each distinct term by ``change(term)``, dropping it where that is None."""
         numbers, terms = _number([change(term) for term in self.terms])
         words = numbers[self.words]

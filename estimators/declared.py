@@ -19,6 +19,10 @@ from opinionlab.inference.ljst.problem import Ints
 from opinionlab.inference.ljst.problem import Problem as LjstProblem
 from opinionlab.inference.tlcm.problem import Params
 from opinionlab.inference.tlcm.problem import Problem as TlcmProblem
+lazy from opinionlab.estimators.programs import program_of, pyro_twin
+lazy from opinionlab.inference.nuts import Nuts
+lazy from opinionlab.inference.svi import Svi
+lazy from opinionlab.inference.svi_pyro import PyroSvi
 
 State = dict[str, NDArray]  # A driver's arrays, under their positions.
 
@@ -47,8 +51,6 @@ class _Declared:
             drivers = _drivers.setdefault(problem, {})
             if self not in drivers:
                 self._check(problem)
-                from opinionlab.estimators.programs import program_of
-
                 program = program_of(problem)
                 drivers[self] = _driver(_Request(self, joblib.hash(program), program))
             return drivers[self]
@@ -134,15 +136,9 @@ class _Request:
 def _driver(request: _Request) -> Any:
     method, program = request.method, request.program
     if method.name == "nuts":
-        from opinionlab.inference.nuts import Nuts
-
         return Nuts(program, method.n_warmup)
     if method.name == "svi":
-        from opinionlab.inference.svi import Svi
-
         return Svi(program)
-    from opinionlab.estimators.programs import pyro_twin
-    from opinionlab.inference.svi_pyro import PyroSvi
 
     return PyroSvi(pyro_twin(program))
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy from sklearn.metrics import r2_score
 
 from opinionlab.corpus.columns import require_no_missed_score, standardise
 from opinionlab.corpus.values import as_scores
@@ -26,7 +27,6 @@ def read_scores(rows: Any, scores: Any, n_rows: int) -> Floats:
 
 def r_squared(predictions: Floats, labels: Floats, sample_weight: Any) -> float:
     """R² on the labelled rows."""
-    from sklearn.metrics import r2_score
 
     known = ~np.isnan(labels)
     if known.sum() < 2:

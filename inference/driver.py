@@ -13,7 +13,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import chain as flat
 from itertools import groupby, starmap
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -24,9 +24,8 @@ from opinionlab.inference.method import Method
 STRETCH_SECONDS = 0.5
 SMALLEST_SHARE = 4  # A team is split for an idle worker only into parts of so many chains.
 
-Record = TypeVar("Record")
 # It is sent each step's number and the state after it, and then None. It returns the new record.
-Follower = Coroutine[None, tuple[int, Any] | None, Record]
+type Follower[Record] = Coroutine[None, tuple[int, Any] | None, Record]
 
 
 class _Spare(list):
@@ -37,7 +36,7 @@ class _Spare(list):
 
 
 @dataclass(frozen=True)
-class Chain(Generic[Record]):
+class Chain[Record]:
     """A chain between two stretches.
 
     Attributes:
@@ -67,11 +66,11 @@ class Chain(Generic[Record]):
         is_exported = self.n_steps >= 0 and method.restore
         return rng, method.restore(problem, state) if is_exported else state  # type: ignore[misc]
 
-    def moved(self, state: Any, record: Record) -> "Chain[Record]":
+    def moved(self, state: Any, record: Record) -> Chain[Record]:
         """The same chain in another exported state."""
         return replace(self, state=state, record=record, spare=_Spare())
 
-    def at_rest(self, method: Method) -> "Chain[Record]":
+    def at_rest(self, method: Method) -> Chain[Record]:
         """The same chain, without the memory that only a running one needs.
 
         A user's state stays alive, since a copy may lose something, as that of a NumPy view does.
@@ -79,7 +78,7 @@ class Chain(Generic[Record]):
         return replace(self, spare=_Spare()) if method.name else self
 
 
-class Course(Protocol[Record]):
+class Course[Record](Protocol):
     """What a chain runs on, how far, and what is noted on the way."""
 
     @property
@@ -99,7 +98,7 @@ class Course(Protocol[Record]):
         """Whether the chain has gone as far as it should."""
 
 
-def advance(
+def advance[Record](
     chains: Sequence[Chain[Record]], courses: Sequence[Course[Record]], parallel: Parallel
 ) -> tuple[Chain[Record], ...]:
     """The chains after one stretch, each on its course. A lone team runs in this thread."""
@@ -127,7 +126,7 @@ def _teams(chains: Sequence[Chain], courses: Sequence[Course], n_workers: int) -
     return teams
 
 
-def _stretch(
+def _stretch[Record](
     team: Sequence[Chain[Record]], course: Course[Record], seconds: float
 ) -> list[Chain[Record]]:
     method, problem, deadline = course.method, course.problem, time.monotonic() + seconds
@@ -155,7 +154,7 @@ def _stretch(
     return [_kept(Chain(rng, new, state, number, n), course) for rng, new, state, n in members]
 
 
-def _sent(followers: Sequence[Follower[Record]], steps: Sequence[Any]) -> list[Record]:
+def _sent[Record](followers: Sequence[Follower[Record]], steps: Sequence[Any]) -> list[Record]:
     """The records, if this was the followers' last step."""
     records = []
     for follower, step in zip(followers, steps, strict=True):
@@ -166,7 +165,7 @@ def _sent(followers: Sequence[Follower[Record]], steps: Sequence[Any]) -> list[R
     return records
 
 
-def _kept(live: Chain[Record], course: Course[Record]) -> Chain[Record]:
+def _kept[Record](live: Chain[Record], course: Course[Record]) -> Chain[Record]:
     """A chain whose state no later step can overwrite."""
     method, problem, rng, state = course.method, course.problem, live.rng, live.state
     if method.name and not method.export:

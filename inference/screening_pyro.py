@@ -50,7 +50,7 @@ def screen(program: Callable[[], Any]) -> tuple[dict[str, torch.Tensor], int]:
     return reader.concentrations, depth
 
 
-def _read(program: Callable[[], Any], rank: int) -> "_Reader":
+def _read(program: Callable[[], Any], rank: int) -> _Reader:
     try:
         with _Reader(rank) as reader:
             program()

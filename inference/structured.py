@@ -26,7 +26,7 @@ FEW_LATENTS = 200  # Up to so many, a call out of JAX costs more than NumPyro's 
 Source = Callable[[], Any] | Read
 
 
-def likelihood_of(source: Source) -> "Structured | Enumerated":
+def likelihood_of(source: Source) -> Structured | Enumerated:
     """The way of summing the latents out that suits the program, or a `ValueError`."""
     if isinstance(source, Read):
         summed, program = Summed(source.structure), source.program

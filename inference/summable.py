@@ -45,7 +45,7 @@ class Origin(NamedTuple):
     latents: frozenset[str] = frozenset()
     misuse: str = ""
 
-    def mixed_by(self, operation: str) -> "Origin":
+    def mixed_by(self, operation: str) -> Origin:
         """After an operation that may move or combine a latent's elements."""
         misuse = (
             f"uses the latent {min(self.latents)!r} through `{operation}`, not element by element. "
@@ -53,7 +53,7 @@ class Origin(NamedTuple):
         )
         return self._replace(misuse=self.misuse or misuse)
 
-    def cut_by(self, operation: str) -> "Origin":
+    def cut_by(self, operation: str) -> Origin:
         """After an operation that makes the density jump."""
         misuse = (
             f"jumps with {min(self.tables)!r} through `{operation}`, which no gradient can see: "

@@ -9,12 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Lock
-from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  Loads the BLAS that Numba calls, so that it can be limited.
 from threadpoolctl import ThreadpoolController
-
-Result = TypeVar("Result")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _LIMITING = Lock()
@@ -42,7 +39,7 @@ def threads(n_threads: int) -> Iterator[None]:
             _pool.reset(token)
 
 
-def each(work: Callable[[int], Result], n_tasks: int) -> Iterator[Result]:
+def each[Result](work: Callable[[int], Result], n_tasks: int) -> Iterator[Result]:
     """``work(0)``, ``work(1)`` and so on, in that order whichever finishes first."""
     pool = _pool.get()
     return (pool.map if pool and n_tasks > 1 else map)(work, range(n_tasks))

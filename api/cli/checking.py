@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
+lazy import pandas as pd
 
 from opinionlab.cli import options as o
 from opinionlab.cli.console import progress_bar, say, show, show_json
 from opinionlab.estimators.registry import MODELS, PAPERS_MODELS, entry_of
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from opinionlab import validation
+lazy from opinionlab.estimators.saving.models import load
+lazy from opinionlab.validation.errata.verdicts import eq25_counterexample, errata_table
 
 
 def validate(
@@ -27,7 +28,6 @@ def validate(
     seed: o.Seed = 0,
 ) -> None:
     """Check the hand-written inference against the NumPyro declarations."""
-    from opinionlab import validation
 
     if fit is not None and (model is not None or full):
         raise ValueError("--fit checks the saved model alone, so give neither MODEL nor --full.")
@@ -53,8 +53,7 @@ def validate(
         raise Exit(1)
 
 
-def _check_fit(path: Path, seed: int, progress: Callable[[int, int], object]) -> "pd.DataFrame":
-    from opinionlab.estimators.saving.models import load
+def _check_fit(path: Path, seed: int, progress: Callable[[int, int], object]) -> pd.DataFrame:
 
     estimator = load(path)
     report = estimator.check(seed=seed, progress=progress)
@@ -67,7 +66,6 @@ def _check_fit(path: Path, seed: int, progress: Callable[[int, int], object]) ->
 
 def errata(as_json: o.Json = False) -> None:
     """Check each equation of the two papers, as it is printed."""
-    from opinionlab.validation.errata.verdicts import eq25_counterexample, errata_table
 
     table = errata_table()
     if as_json:

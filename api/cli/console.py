@@ -6,12 +6,15 @@ import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from opinionlab.corpus.notices import OpinionlabWarning
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from opinionlab.corpus.reading import read_file
+lazy from opinionlab.report.tables import as_text
 
 
 def say(message: str) -> None:
@@ -19,9 +22,8 @@ def say(message: str) -> None:
     print(_printable(message), file=sys.stderr)
 
 
-def show(title: str, content: "pd.DataFrame | str") -> None:
+def show(title: str, content: pd.DataFrame | str) -> None:
     """A result, on stdout."""
-    from opinionlab.report.tables import as_text
 
     text = _printable(f"{title}\n{content if isinstance(content, str) else as_text(content)}\n")
     print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
@@ -30,7 +32,7 @@ def show(title: str, content: "pd.DataFrame | str") -> None:
 def show_json(**parts: Any) -> None:
     """One JSON object, in which a table is a list of records and what is not finite is null."""
 
-    def records(table: "pd.DataFrame") -> Any:
+    def records(table: pd.DataFrame) -> Any:
         named = table.reset_index() if any(table.index.names) else table
         named = named.replace([float("inf"), -float("inf")], float("nan"))
         return named.astype(object).where(named.notna(), None).to_dict("records")
@@ -41,8 +43,6 @@ def show_json(**parts: Any) -> None:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], object]]:
     """A function to call with the steps done and planned. The bar shows on a terminal only."""
-    from rich.console import Console
-    from rich.progress import Progress
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -50,9 +50,8 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], object]]:
         yield lambda done, planned: bar.update(task, completed=done, total=planned)
 
 
-def read(path: Path, need: Collection[str], **choices: Any) -> "pd.DataFrame":
+def read(path: Path, need: Collection[str], **choices: Any) -> pd.DataFrame:
     """The reviews, indexed by their rows in the file. It says how they were read."""
-    from opinionlab.corpus.reading import read_file
 
     choices = {name: False if value == "none" else value for name, value in choices.items()}
     table, reading = read_file(path, need, **choices)

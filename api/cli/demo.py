@@ -5,11 +5,16 @@ from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+lazy import pandas as pd
 
 from opinionlab.cli import checking
 from opinionlab.cli.console import say, show
 from opinionlab.cli.fitting import run_and_report
 from opinionlab.estimators.registry import PAPERS_MODELS, entry
+lazy from opinionlab.estimators.saving.models import load
+lazy from opinionlab.report.folder import claimed, require_free
+lazy from opinionlab.report.tables import to_csv
+lazy from opinionlab.validation.comparison.recovery import example_for, recovery
 
 N_REVIEWS = 3000
 NOTE = "demo"  # Marks the models that a later demo may replace.
@@ -21,12 +26,6 @@ def demo(
     ),
 ) -> None:
     """Validate all three models, and fit them to simulated reviews."""
-    import pandas as pd
-
-    from opinionlab.estimators.saving.models import load
-    from opinionlab.report.folder import claimed, require_free
-    from opinionlab.report.tables import to_csv
-    from opinionlab.validation.comparison.recovery import example_for, recovery
 
     for model in PAPERS_MODELS:
         is_ours = any((out / model).glob("*.opinionlab")) and load(out / model).notes == NOTE

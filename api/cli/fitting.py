@@ -11,6 +11,11 @@ from typer import Option
 from opinionlab.cli import options as o
 from opinionlab.cli.console import progress_bar, read, say, show
 from opinionlab.estimators.registry import entry, entry_of
+lazy from opinionlab.estimators.running import require_run
+lazy from opinionlab.estimators.saving.models import CHECKPOINT_FILE, MODEL_FILE, load
+lazy from opinionlab.report import folder
+lazy from opinionlab.report.folder import WRITERS, claimed, digest, require_free, require_untouched
+lazy from opinionlab.report.tables import to_csv
 
 
 def fit(
@@ -35,7 +40,6 @@ def fit(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier result.")] = False,
 ) -> None:
     """Fit a model to a file; save it, with a report and tables."""
-    from opinionlab.report.folder import claimed, digest, require_free
 
     family = entry(model).family
     given = {"n_topics": topics, family.steps: sweeps, family.chains: chains, "method": method}
@@ -61,9 +65,6 @@ def resume(
     file: Annotated[Path | None, Option(help="The fitted file, if it has moved.")] = None,
 ) -> None:
     """Finish an interrupted fit, or lengthen a finished one."""
-    from opinionlab.estimators.running import require_run
-    from opinionlab.estimators.saving.models import load
-    from opinionlab.report.folder import claimed, digest, require_untouched
 
     with claimed(folder):
         if "sha256" not in (notes := _notes(estimator := load(folder))):
@@ -91,9 +92,6 @@ def predict(
     level: Annotated[float, Option(help="The probability of the interval.")] = 0.9,
 ) -> None:
     """Print CSV with a prediction for each row of a file."""
-    from opinionlab.estimators.saving.models import MODEL_FILE, load
-    from opinionlab.report.folder import WRITERS
-    from opinionlab.report.tables import to_csv
 
     estimator = load(folder / MODEL_FILE if (folder / MODEL_FILE).exists() else folder)
     family, given = entry_of(estimator).family, {"text": text, "user": user, "item": item}
@@ -114,8 +112,6 @@ def run_and_report(
 
     Until then, an earlier model and its report stay as they are.
     """
-    from opinionlab.estimators.saving.models import CHECKPOINT_FILE
-    from opinionlab.report import folder
 
     checkpoint, has_begun = out / CHECKPOINT_FILE, not is_new
     try:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
+lazy import pandas as pd
 
 from opinionlab.cli import options as o
 from opinionlab.cli.console import progress_bar, read, say, show, show_json
 from opinionlab.estimators.registry import MAPS, entry
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from opinionlab import corpus, validation
+lazy from opinionlab.validation.evaluation import ljst, tlcm
+lazy from opinionlab.validation.evaluation.topic_numbers import COLUMNS, advice
 
 
 def evaluate(
@@ -56,8 +57,6 @@ def evaluate(
     with progress_bar("Evaluating") as progress:
         common: dict = {"n_splits": splits, "seed": seed, "n_jobs": jobs, "progress": progress}
         if family is MAPS:
-            from opinionlab.validation.evaluation import tlcm
-
             results = tlcm.evaluate_tlcm(tables, estimator, cnn=cnn, leak=leak, **common)
             summary = tlcm.summarise_tlcm(results)
             words = results.groupby("category")[
@@ -66,8 +65,6 @@ def evaluate(
             title = f"Test MSE, and its paired difference from {tlcm.REFERENCE} with a 95% interval"
             shown = {title: summary, "Perplexity per word of the test reviews": words.mean()}
         else:
-            from opinionlab.validation.evaluation import ljst
-
             table, alone = tables[str(files[0])], {type(estimator).__name__: estimator}
             results = ljst.evaluate_ljst(
                 table,
@@ -105,7 +102,6 @@ def compare(
     as_json: o.Json = False,
 ) -> None:
     """Compare inference methods on one model."""
-    from opinionlab import validation
 
     if plot and (
         plot.exists() or not plot.parent.is_dir() or plot.suffix not in (".png", ".svg", ".pdf")
@@ -145,7 +141,6 @@ def fetch(
     folder: Annotated[Path | None, Option(help="Where to keep them.")] = None,
 ) -> None:
     """Download public data sets, and print their paths."""
-    from opinionlab import corpus
 
     if not names:
         print("\n".join(f"{name:30}{dataset.credit}" for name, dataset in corpus.DATASETS.items()))
@@ -154,9 +149,8 @@ def fetch(
         say(f"Credit: {corpus.DATASETS[name].credit}.")
 
 
-def _topic_tables(summary: "pd.DataFrame", name: str, n_splits: int) -> dict[str, Any]:
+def _topic_tables(summary: pd.DataFrame, name: str, n_splits: int) -> dict[str, Any]:
     """The means, and for each labelled share the choice among the numbers of topics."""
-    from opinionlab.validation.evaluation.topic_numbers import COLUMNS, advice
 
     means = summary.drop(columns=COLUMNS, errors="ignore")
     shown: dict[str, Any] = {f"Means over {n_splits} splits": means}

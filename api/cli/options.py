@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from opinionlab.estimators.registry import MODELS, entry
+lazy from opinionlab.corpus.reading import read_lexicon
 
 
 def _column(role: str) -> Any:
@@ -46,7 +47,7 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
             value = ast.literal_eval(
                 {"true": "True", "false": "False", "none": "None"}.get(text, text)
             )
-        except (ValueError, SyntaxError):
+        except ValueError, SyntaxError:
             value = text
         settings[name.strip().replace("-", "_")] = value
     return settings
@@ -57,8 +58,6 @@ def build(model: str, paper: bool, pairs: list[str] | None, **given: Any) -> Any
     kind = entry(model).estimator
     settings = {name: value for name, value in given.items() if value is not None}
     if "lexicon" in settings:
-        from opinionlab.corpus.reading import read_lexicon
-
         settings["lexicon"] = read_lexicon(settings["lexicon"])
     settings |= parse_settings(pairs)
     known = kind().get_params()

@@ -8,6 +8,8 @@ from importlib.resources import files
 from typing import Any
 
 import pandas as pd
+lazy import matplotlib
+lazy from jinja2 import Environment
 
 from opinionlab.report.blocks import Block
 from opinionlab.report.tables import cells
@@ -15,7 +17,6 @@ from opinionlab.report.tables import cells
 
 def render(model: Any, table: pd.DataFrame, blocks: list[Block]) -> str:
     """The page of a model that was fitted to `table`."""
-    from jinja2 import Environment
 
     sections: dict[str, list[dict[str, Any]]] = {}
     for block in blocks:
@@ -34,7 +35,6 @@ def _shown(content: Any) -> dict[str, Any]:
         return {"text": re.sub("`(.*?)`", r"“\1”", content)}
     if isinstance(content, pd.DataFrame):
         return dict(zip(("header", "rows", "numeric"), cells(content), strict=True))
-    import matplotlib
 
     image = io.BytesIO()
     # Words stay text, so that the browser's fonts draw the scripts that matplotlib's lack.

@@ -10,6 +10,7 @@ from opinionlab.analysis.topics import joined
 from opinionlab.corpus.matching import describe_unusable
 from opinionlab.report.blocks import Block, data_blocks, quoted, searched
 from opinionlab.report.tables import named_rows
+lazy from opinionlab.analysis.diagnostic_plots import plot_trace
 
 
 def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
@@ -31,8 +32,6 @@ def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     chains = model.convergence().removeprefix(f"{model.skill_} ")
     yield Block("Convergence", "Convergence", chains, printed=True)
     if model.samples_:
-        from opinionlab.analysis.diagnostic_plots import plot_trace
-
         diagnostics = model.diagnostics().drop(columns="quantity").rename_axis("quantity")
         yield Block("Convergence", "Diagnostics", diagnostics, "diagnostics", printed=True)
         names = [name for name in ("log_joint", "topic_entropy") if name in diagnostics.index]

@@ -61,7 +61,7 @@ class Tally:
         marks = [cells == value for _, size, cells in latents for value in range(size)]
         self.marks = np.array(marks, float).reshape(-1, values.shape[1]).T  # [cell, latent's value]
         self.events = [
-            *(", ".join(map("{} {}".format, names, cell)) for cell in values.T),
+            *(", ".join(map("{} {}".format, names, cell, strict=True)) for cell in values.T),
             *(f"{name} {value}" for name, size, _ in latents for value in range(size)),
             f"no change of {' or '.join(names)}",
             *(

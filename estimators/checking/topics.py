@@ -93,7 +93,7 @@ class Subject:
         laws = weights / weights.sum(axis=(-2, -1), keepdims=True)
         return laws.swapaxes(-2, -1) if self.problem.structure == "jst" else laws
 
-    def topics_alone(self) -> "Subject":
+    def topics_alone(self) -> Subject:
         """The same topics, in the stage of Gibbs' warm-up that ignores sentiment."""
         stage, topics = (
             replace(self.sampler, topics_alone=True),

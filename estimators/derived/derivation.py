@@ -30,7 +30,7 @@ MAX_CELLS = 2**20  # Of a conditional that is asked for.
 BYTES_PER_ENTRY, BYTES_PER_POSITION = 64, 32  # That a chain needs.
 
 
-def derive(program: Callable[[], Any]) -> "Derivation":
+def derive(program: Callable[[], Any]) -> Derivation:
     """Read a NumPyro program of Dirichlet or Beta tables and Categorical or Bernoulli latents.
 
     The program must need no arguments; bind its data with `functools.partial`. Any other program

@@ -19,6 +19,8 @@ from opinionlab.inference.derived.structure import Floats, Ints
 from opinionlab.inference.derived.tracing import TRACING
 from opinionlab.inference.driver import Chain
 from opinionlab.inference.method import Method, Sampler, adopt
+lazy from opinionlab.inference.nuts import Nuts
+lazy from opinionlab.inference.svi import Svi
 
 OURS = {"gibbs": methods.Gibbs, "blocked": methods.Blocked, "cvb0": methods.Cvb0, "em": methods.Em}
 METHODS = (*OURS, "nuts", "svi")
@@ -163,8 +165,6 @@ class _Gradients:
 
     @cached_property
     def _compiled(self) -> Any:
-        from opinionlab.inference.nuts import Nuts
-        from opinionlab.inference.svi import Svi
 
         return Nuts(self.read, self.n_warmup) if self.samples else Svi(self.read)
 

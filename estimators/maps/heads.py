@@ -16,6 +16,7 @@ from opinionlab.estimators.settings import require_one_of
 from opinionlab.inference.threads import threads
 from opinionlab.inference.tlcm.out_of_sample import classes_without_review
 from opinionlab.inference.tlcm.result import Result
+lazy from opinionlab.estimators.maps.cnn import fit_cnn, run_cnn
 
 NAMES = ("offsets", "linear", "cnn")
 
@@ -52,8 +53,6 @@ class CnnHead:
 
     def explain(self, users: Ints, items: Ints) -> pd.DataFrame:
         """Each `prediction`, held within the bounds. It has no terms."""
-        from opinionlab.estimators.maps.cnn import run_cnn
-
         outputs = run_cnn(self.weights, self.result.params[:2], self.result.grids, users, items)
         return pd.DataFrame(
             {"prediction": np.clip(self.mean + self.spread * outputs, *self.bounds)}
@@ -108,8 +107,6 @@ def own_copies(users: Ints, texts: Ints) -> Ints:
 
 
 def _fit_cnn(known: Ratings, validation: Ratings | None, result: Result, seed: int) -> CnnHead:
-    from opinionlab.estimators.maps.cnn import fit_cnn
-
     bounds = _bounds(known)
     if validation is None:
         parts = split_rows(len(known.scores), (0.9, 0.1), seed)

@@ -1,11 +1,12 @@
 """TLCM (Serra, Tiňo, Xu and Yao 2024)."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
+lazy from matplotlib.figure import Figure
 
 from opinionlab.analysis import diagnostics, maps, measures, topics
 from opinionlab.analysis.alignment import Alignment, align_grids
@@ -26,11 +27,10 @@ from opinionlab.inference.tlcm import em, out_of_sample
 from opinionlab.inference.tlcm.problem import Floats, Ints, Params, Problem, Reviews
 from opinionlab.inference.tlcm.result import Result
 from opinionlab.inference.tlcm.trial import CONVERGED
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from opinionlab.estimators.checking.report import Report
+lazy from opinionlab.analysis.plots import plot_map
+lazy from opinionlab.analysis.predictive import check_tlcm
+lazy from opinionlab.estimators.checking.maps import checks_of
+lazy from opinionlab.estimators.checking.report import Report, report
 
 RELEVANCE = {"probability": 1.0, "distinctiveness": 0.3}
 
@@ -288,12 +288,11 @@ class TLCM(RegressorMixin, BaseEstimator):
 
     def plot(
         self, side: str = "item", n_words: int = 6, *, shading: Any = None, **options: Any
-    ) -> "Figure":
+    ) -> Figure:
         """The word map, shaded by each class's share or else by `shading`; see `top_words`.
 
         Shade by `class_image` for the paper's Figure 1, and by `review_classes` for its Figure 3.
         """
-        from opinionlab.analysis.plots import plot_map
 
         words, title = self.top_words(side, n_words, **options), f"{side.capitalize()} classes"
         if options.get("given") is not None:
@@ -323,16 +322,13 @@ class TLCM(RegressorMixin, BaseEstimator):
         running.require_fitted(self)
         return self.alignment_
 
-    def check(self, *, seed: int = 0, progress: Progress | None = None) -> "Report":
+    def check(self, *, seed: int = 0, progress: Progress | None = None) -> Report:
         """Compare the kernels with the declaration, on this fit's corpus, priors and state."""
-        from opinionlab.estimators.checking.maps import checks_of
-        from opinionlab.estimators.checking.report import report
 
         return report(self, checks_of, seed, progress)
 
     def predictive_check(self, n_replicates: int = 50) -> pd.DataFrame:
         """Statistics of the corpus beside those of corpora simulated from the fit."""
-        from opinionlab.analysis.predictive import check_tlcm
 
         return check_tlcm(self.problem_, [self.params_], n_replicates=n_replicates, seed=self.seed_)
 

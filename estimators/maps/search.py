@@ -129,7 +129,7 @@ class Run:
         """All the reviews, under the chosen σ."""
         return self.plan.trial(self.final[0].record, False).problem
 
-    def advance(self, parallel: Parallel) -> "Run":
+    def advance(self, parallel: Parallel) -> Run:
         """The run after one stretch. A chain that runs alone has all the threads to itself."""
         trials = self.trials
         n_running = sum(not t.is_done(c) for c, t in zip(self.chains, trials, strict=True))
@@ -138,9 +138,9 @@ class Run:
         if not self.search:
             return replace(self, final=chains)
         run = replace(self, search=chains)
-        return run._chosen() if all(map(Trial.is_done, trials, chains)) else run
+        return run._chosen() if all(map(Trial.is_done, trials, chains, strict=True)) else run
 
-    def longer(self, max_iter: int) -> "Run":
+    def longer(self, max_iter: int) -> Run:
         """The run with a higher limit. A search that the old one cut short is made again."""
         plan = replace(self.plan, limits=self.plan.limits._replace(max_iter=max_iter))
         peaks = self.tried.get("best_iteration", pd.Series())
@@ -169,7 +169,7 @@ class Run:
             samples=bool(self.plan.method.samples),
         ), estimates
 
-    def _chosen(self) -> "Run":
+    def _chosen(self) -> Run:
         """The final stage that the search calls for. It keeps any chains that are on its way."""
         plan, records = self.plan, [chain.record for chain in self.search]
         seen, unseen = plan.parts

@@ -154,7 +154,9 @@ def _map_values(model: Any, state: dict, reviews: Parts, held_out: Any) -> dict[
     sigmas = [t["sigmas"] for t in trials] if tried.empty else tried.to_numpy()[:, :2].tolist()
 
     def chain(kept: dict[str, Any]) -> Parts:
-        start = [all(map(np.array_equal, s, kept["nodes"])) for s in starts].index(True)
+        start = [all(map(np.array_equal, s, kept["nodes"], strict=True)) for s in starts].index(
+            True
+        )
         total = kept["total"] and _parts("Params", " ".join(Params._fields), kept["total"])
         notes = kept["sigmas"], start, tuple(kept["trace"]), tuple(kept["held_out"]), total
         record = _parts("Record", "sigmas start trace held_out total", notes)

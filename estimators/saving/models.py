@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,8 @@ from opinionlab.estimators.saving import archive, shapes
 from opinionlab.estimators.saving.packing import pack, unpack
 from opinionlab.inference.method import Method
 from opinionlab.inference.misfit import Misfit
-
-if TYPE_CHECKING:
-    from opinionlab.estimators.saving.schema import Layout
+lazy from opinionlab.estimators.saving import format_1
+lazy from opinionlab.estimators.saving.schema import LAYOUTS, Layout
 
 FORMAT = 2
 # A model's names in a folder of results: without the training data, and with them.
@@ -158,7 +157,6 @@ def _load(path: Path) -> tuple[Any, Any]:
 
 
 def _built(kind: type, manifest: dict[str, Any], arrays: list[np.ndarray]) -> Any:
-    from opinionlab.estimators.saving import format_1
 
     is_old, signature = manifest["format"] == 1, inspect.signature(kind)
     with archive.as_misfit():
@@ -189,8 +187,7 @@ def _built(kind: type, manifest: dict[str, Any], arrays: list[np.ndarray]) -> An
     return model
 
 
-def _layout(model: Any) -> "Layout":
-    from opinionlab.estimators.saving.schema import LAYOUTS  # It imports both families.
+def _layout(model: Any) -> Layout:
 
     return LAYOUTS[entry_of(model).family]
 

@@ -34,7 +34,7 @@ class Shares(NamedTuple):
     lengths: NDArray[np.integer]
     level_shares: Floats
 
-    def take(self, rows: NDArray) -> "Shares":
+    def take(self, rows: NDArray) -> Shares:
         """Those of the texts that `rows` picks."""
         return self._replace(cells=self.cells[rows], lengths=self.lengths[rows])
 

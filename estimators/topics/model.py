@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
+lazy from matplotlib.figure import Figure
 
 from opinionlab.analysis import diagnostics, measures, topics
 from opinionlab.analysis.alignment import Alignment
@@ -26,11 +27,10 @@ from opinionlab.inference.ljst.problem import Floats, Problem, Structure
 from opinionlab.inference.ljst.result import Result
 from opinionlab.inference.ljst.run import Run
 from opinionlab.inference.method import Optimiser, Sampler
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from opinionlab.estimators.checking.report import Report
+lazy from opinionlab.analysis.plots import plot_topics
+lazy from opinionlab.analysis.predictive import check_ljst
+lazy from opinionlab.estimators.checking.report import Report, report
+lazy from opinionlab.estimators.checking.topics import checks_of
 
 
 @dataclass(eq=False, repr=False)
@@ -252,9 +252,8 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         merit = shares * topics.typicality(documents, tables.topic_words(self.result_))
         return topics.typical_documents(merit, shares, list(text_column(texts)), n_documents)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Each topic's share of the corpus, divided by sentiment."""
-        from opinionlab.analysis.plots import plot_topics
 
         return plot_topics(self.cell_shares_, self.topics(5)["words"].tolist())
 
@@ -284,16 +283,13 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         """How each chain's topics match those of `best_chain_`, and how far they stay apart."""
         return tables.alignment(self._result)
 
-    def check(self, *, seed: int = 0, progress: Progress | None = None) -> "Report":
+    def check(self, *, seed: int = 0, progress: Progress | None = None) -> Report:
         """Compare the kernels with the declaration, on this fit's corpus, priors and state."""
-        from opinionlab.estimators.checking.report import report
-        from opinionlab.estimators.checking.topics import checks_of
 
         return report(self, checks_of, seed, progress)
 
     def predictive_check(self, n_replicates: int = 50) -> pd.DataFrame:
         """Statistics of the corpus beside those of corpora simulated from the fit."""
-        from opinionlab.analysis.predictive import check_ljst
 
         running.require_fitted(self)
         cells = [chain.record.last_cells for chain in running.require_run(self).chains]

@@ -58,7 +58,7 @@ class WordCounts(NamedTuple):
     word_prior: float
     level_shares: Floats
 
-    def without(self, words: NDArray[np.integer], own: Floats) -> "WordCounts":
+    def without(self, words: NDArray[np.integer], own: Floats) -> WordCounts:
         """A row for each of `words`, with the counts `own` [row, topic, sentiment] taken out."""
         return self._replace(
             labelled=np.maximum(self.labelled[words] - own, 0),

@@ -43,7 +43,7 @@ class Evidence:
         """Half the distance between the two bounds."""
         return (self.upper - self.lower) / 2
 
-    def against(self, other: "Evidence") -> str:
+    def against(self, other: Evidence) -> str:
         """Which of two models of the same data these favour, if their errors let them say."""
         gap, error = self.estimate - other.estimate, self.error + other.error
         if abs(gap) + error < TIE:

@@ -144,7 +144,7 @@ def _joined(alike: list[Factor]) -> Factor:
     uses = tuple(
         Use(
             each[0].table,
-            tuple(map(common, *(use.rows for use in each))),
+            tuple(map(common, *(use.rows for use in each), strict=True)),
             each[0].when,
             all(use.is_plain for use in each),
         )

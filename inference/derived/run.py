@@ -96,7 +96,7 @@ class Run:
         """The sweeps that every chain has made, and those planned."""
         return max(min(chain.n_steps for chain in self.chains), 0), self.course.n_sweeps
 
-    def advance(self, parallel: Parallel) -> "Run":
+    def advance(self, parallel: Parallel) -> Run:
         """The run after one stretch."""
         chains = driver.advance(self.chains, [self.course] * len(self.chains), parallel)
         return replace(self, chains=chains)

@@ -50,7 +50,7 @@ class Site:
     key: int | None
     is_binary: bool = False
     arrays: dict[str, Any] = field(default_factory=dict)
-    twin: "Site | None" = None
+    twin: Site | None = None
 
     @property
     def is_observed(self) -> bool:

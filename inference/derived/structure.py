@@ -137,7 +137,7 @@ class Factor(NamedTuple):
     uses: tuple[Use, ...]
     own_uses: tuple[tuple[Use, ...], ...] = ()
 
-    def take(self, elements: Any) -> "Factor":
+    def take(self, elements: Any) -> Factor:
         """Some of its elements."""
         return self._replace(**{name: getattr(self, name)[elements] for name in BY_ELEMENT})
 
@@ -207,7 +207,7 @@ class Structure:
         counts = np.bincount(used, minlength=len(self.prior))
         return np.where(self.is_fixed.take(self.row_of), 0.0, counts)
 
-    def with_factors(self, factors: Any) -> "Structure":
+    def with_factors(self, factors: Any) -> Structure:
         """The same tables and latents with other factors, such as fewer of the data."""
         return replace(self, factors=tuple(factors))
 

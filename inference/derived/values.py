@@ -45,7 +45,7 @@ class Value:
     kinds: NDArray | None = None
 
     @classmethod
-    def of(cls, source: Any) -> "Value":
+    def of(cls, source: Any) -> Value:
         """A variable's own value, or data."""
         if isinstance(source, Variable) and source.size > 1:
             return cls(np.arange(source.size)[None], (source,))
@@ -59,7 +59,7 @@ class Value:
         table = self.table[rows].transpose(0, *(n + 1 for n in order))
         return table.reshape(-1, *(v.size if v in self.variables else 1 for v in variables))
 
-    def given(self, variable: Variable, value: "Value") -> "Value":
+    def given(self, variable: Variable, value: Value) -> Value:
         """This number, with a variable replaced."""
         if variable not in self.variables:
             return self
@@ -67,7 +67,7 @@ class Value:
         kinds = Value.of(0 if self.kinds is None else self.kinds)
         return apply(lambda *place: self.table[place], kinds, *places)
 
-    def reduced(self, variable: Variable, function: Callable) -> "Value":
+    def reduced(self, variable: Variable, function: Callable) -> Value:
         """`function`, which takes an `axis`, over the values of a variable."""
         rest = tuple(v for v in self.variables if v is not variable)
         table = self.over((*rest, variable))

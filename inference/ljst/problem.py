@@ -131,7 +131,7 @@ class Problem:
         kinds[special] = of_special.ravel() + 1
         return np.vstack([np.full(self.n_sentiments, smallest), priors]), kinds
 
-    def with_priors(self, **priors: Any) -> "Problem":
+    def with_priors(self, **priors: Any) -> Problem:
         """The same corpus, which need not be indexed again, under other priors."""
         changed = replace(self, **priors)
         if changed.n_words == self.n_words:

@@ -55,7 +55,7 @@ class Run:
         """The sweeps that every chain has made, and those planned."""
         return max(min(chain.n_steps for chain in self.chains), 0), self.length
 
-    def advance(self, parallel: Parallel) -> "Run":
+    def advance(self, parallel: Parallel) -> Run:
         """The run after one stretch."""
         schedule = self.schedule
         update = self.n_learned + schedule.learn_every
@@ -127,7 +127,7 @@ class Run:
     def _can_renumber(self) -> bool:
         return bool(self.method.renumber) and all(chain.state is not ... for chain in self.chains)
 
-    def _matched(self, counts: list[sparse.csr_array]) -> "Run":
+    def _matched(self, counts: list[sparse.csr_array]) -> Run:
         """The run with all chains' topics numbered alike, by their [word, cell] counts."""
         problem, chains = self.problem, []
         if len(self.chains) == 1 or not self._can_renumber:
@@ -141,7 +141,7 @@ class Run:
             chains.append(chain.moved(self.method.renumber(problem, chain.state, order), record))
         return replace(self, chains=tuple(chains))
 
-    def _without_stragglers(self) -> "Run":
+    def _without_stragglers(self) -> Run:
         """Chains from a search that have fallen far behind take the best one's state.
 
         Each keeps its own random numbers, and they part again in the rest of the warm-up.

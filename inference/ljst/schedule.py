@@ -38,11 +38,11 @@ class Schedule(NamedTuple):
         """The draws that a chain keeps."""
         return (self.n_sweeps - self.n_warmup) // self.thin
 
-    def keeping(self, n_kept: int) -> "Schedule":
+    def keeping(self, n_kept: int) -> Schedule:
         """The same, with so many draws after warm-up."""
         return self._replace(n_sweeps=self.n_warmup + n_kept * self.thin)
 
-    def after_warmup(self, log_joints: Floats) -> "Schedule":
+    def after_warmup(self, log_joints: Floats) -> Schedule:
         """Given its [chain, draw] trace, a warm-up half as long again, or one that has ended."""
         more = min(self.n_warmup // 2, self.max_warmup - self.n_warmup) // self.thin * self.thin
         if more <= 0 or not is_rising(log_joints):

@@ -87,7 +87,7 @@ class Reviews:
         """The distinct review-word pairs, in the order in which EM visits them."""
         return group_pairs(self.users, self.items, self.words, self.starts, self.n_words)
 
-    def take(self, rows: NDArray[Any]) -> "Reviews":
+    def take(self, rows: NDArray[Any]) -> Reviews:
         """The reviews that a mask or a vector of positions selects, with the same numbering."""
         lengths = self.lengths[rows]
         starts = np.concatenate([[0], np.cumsum(lengths)])

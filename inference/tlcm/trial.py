@@ -74,7 +74,7 @@ class Trial:
             else:
                 trace += (em.log_likelihood(problem, params),)
                 if number > self.n_warmup:
-                    total = Params._make(map(np.add, total or (0, 0, 0), params))
+                    total = Params._make(map(np.add, total or (0, 0, 0), params, strict=True))
             record = Record(*identity, trace, held_out, total)  # type: ignore[call-arg, arg-type]
             if self.reason(record):
                 break

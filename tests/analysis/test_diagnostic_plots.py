@@ -1,4 +1,4 @@
-"""The diagnostic plots, under whichever ArviZ is installed."""
+"""The diagnostic plots."""
 
 from io import BytesIO
 

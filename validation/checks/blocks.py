@@ -48,7 +48,7 @@ class Cases(NamedTuple):
     blocks: list[Block]
     log_joints: Floats
 
-    def take(self, numbers: Any) -> "Cases":
+    def take(self, numbers: Any) -> Cases:
         """Some of them."""
         return Cases(
             self.states[numbers], [self.blocks[n] for n in numbers], self.log_joints[numbers]
@@ -103,7 +103,9 @@ def scored(joint: CollapsedJoint, states: Ints, blocks: list[Block]) -> Cases:
     step = max(1, joint.declaration.batch_size // log_joints.shape[1])
     for start in range(0, len(states), step):
         part = slice(start, start + step)
-        candidates = np.concatenate(list(map(Block.candidates, blocks[part], states[part])))
+        candidates = np.concatenate(
+            list(map(Block.candidates, blocks[part], states[part], strict=True))
+        )
         if space.count <= MAX_EXHAUSTIVE_CASES:
             log_joints[part][is_real[part]] = joint.enumerated[space.number(candidates)]
         else:
@@ -152,7 +154,7 @@ def _columns(space: States, positions: Mapping[str, Any]) -> Ints:
             for at in (own if _is_list(own, everywhere[name].ndim) else [own])
             for column in np.ravel(everywhere[name][tuple(np.ravel(at))])
         ]
-    except (KeyError, IndexError, TypeError):
+    except KeyError, IndexError, TypeError:
         columns = []
     if not columns or len(set(columns)) < len(columns):
         raise ValueError(

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from opinionlab.corpus.columns import standardise
 from opinionlab.corpus.scale import score_scale
@@ -16,11 +17,12 @@ from opinionlab.estimators.registry import MAPS, TOPICS, entry
 from opinionlab.estimators.settings import require_positive, require_whole
 from opinionlab.validation.comparison.estimator_entrant import EstimatorEntrant
 from opinionlab.validation.comparison.race import Outcome, race
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from opinionlab.estimators.derived.derivation import Derivation
+lazy from opinionlab.analysis.plots import plot_curves
+lazy from opinionlab.estimators.derived.derivation import Derivation
+lazy from opinionlab.estimators.derived.fit import METHODS, derived_method
+lazy from opinionlab.validation.comparison.program_entrant import Field
+lazy from opinionlab.validation.comparison.recovery import example_for, recovery
+lazy from opinionlab.validation.comparison.tiny import distance_from_exact
 
 Methods = Sequence[Any] | Mapping[str, Any] | None
 Runner = Callable[[Any, float], Outcome]  # From a method and a budget.
@@ -50,9 +52,8 @@ class Comparison:
     exact: pd.DataFrame
     unit: str
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Held-out perplexity and prediction error, or the log joint, against time."""
-        from opinionlab.analysis.plots import plot_curves
 
         titles = {"perplexity": f"held-out perplexity per {self.unit}", "rmse": "held-out RMSE"}
         titles["log_joint"] = "log joint"
@@ -60,11 +61,11 @@ class Comparison:
 
 
 def compare(
-    model: "str | Callable[[], Any] | Derivation",
+    model: str | Callable[[], Any] | Derivation,
     table: pd.DataFrame | None = None,
     methods: Methods = None,
     *,
-    held_out: "Callable[[], Any] | Derivation | None" = None,
+    held_out: Callable[[], Any] | Derivation | None = None,
     budget: float = 20.0,
     seed: int = 0,
     progress: Callable[[int, int], object] | None = None,
@@ -125,9 +126,6 @@ def _of_estimator(
     for method in chosen.values():
         map_method(method, 0) if about.family is MAPS else topic_method(method, 0, 0)
     if table is None:
-        from opinionlab.validation.comparison.recovery import example_for, recovery
-        from opinionlab.validation.comparison.tiny import distance_from_exact
-
         example, sizes = example_for(model, N_SIMULATED, seed)
         table, fixed = example.table, fixed | sizes
         planted = all(settings.get(name, size) == size for name, size in sizes.items())
@@ -149,8 +147,6 @@ def _of_estimator(
 def _of_program(
     program: Any, held_out: Any, methods: Methods, seed: int, settings: dict[str, Any]
 ) -> tuple[dict[str, Any], Runner]:
-    from opinionlab.estimators.derived.fit import METHODS, derived_method
-    from opinionlab.validation.comparison.program_entrant import Field
 
     if unknown := sorted(settings.keys() - {"n_chains"}):
         raise ValueError(f"A program takes only the setting n_chains, not {', '.join(unknown)}.")

@@ -60,7 +60,7 @@ def race(entrant: Entrant, budget: float, check: Callable[[], Point] | None = No
             else:
                 points.append(content | {"peak_mb": peak / 1e6})
         return Outcome(points, _out_of_time(budget), {})
-    except (EOFError, psutil.NoSuchProcess):
+    except EOFError, psutil.NoSuchProcess:
         return Outcome(points, "its process died", {})
     finally:
         with suppress(psutil.NoSuchProcess):

@@ -10,6 +10,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.base import clone
+lazy import surprise
 
 from opinionlab.corpus.columns import standardise
 from opinionlab.corpus.pipeline import duplicate_texts
@@ -142,8 +143,6 @@ def _baselines(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Iterator[t
     yield REFERENCE, terms["prediction"].to_numpy()
     if find_spec("surprise") is None:
         return
-    import surprise
-
     reader = surprise.Reader(rating_scale=(scores.min(), scores.max()))
     data = surprise.Dataset.load_from_df(train[["user", "item", "score"]], reader)
     pairs, trainset = test[["user", "item"]].to_numpy(), data.build_full_trainset()

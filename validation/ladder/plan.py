@@ -18,6 +18,7 @@ from opinionlab.validation.checks.result import FALSE_ALARM_RATE, Result
 from opinionlab.validation.ladder import exact, optimisers, parts, sizes, statistical
 from opinionlab.validation.ladder.corpora import mild, sharp, without_priors
 from opinionlab.validation.ladder.subjects import TlcmEm, TlcmSampler, TopicSampler
+lazy from opinionlab.validation.ladder.twins import check_twin
 
 
 class Rung(NamedTuple):
@@ -69,8 +70,6 @@ def rungs(model: str) -> list[Rung]:
     """All the checks of one model."""
     found = list(_tlcm_rungs() if entry(model).family is MAPS else _topic_rungs(model))
     if entry(model).has_twin and find_spec("pyro"):
-        from opinionlab.validation.ladder.twins import check_twin
-
         found.append(Rung("declaration", "equal in Pyro", check_twin, sharp(model)))
     found += sized_rungs(sizes.checks(model))
     for check, quick in sizes.lane_checks(model) if entry(model).family is not MAPS else ():

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, jaxpr_as_fun
-
-T = TypeVar("T")
 
 CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint", "remat2"}
 # Operations that only move elements, and which of their operands are moved. The rest are indices.
@@ -23,7 +21,7 @@ MOVES = {
 }
 
 
-def walk(
+def walk[T](
     closed: ClosedJaxpr,
     inputs: Sequence[T],
     constant: Callable[[Any], T],

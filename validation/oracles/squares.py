@@ -65,11 +65,11 @@ class Squares(NamedTuple):
     owners: Floats
     slopes: Floats
 
-    def pooled(self, weights: Floats) -> "Squares":
+    def pooled(self, weights: Floats) -> Squares:
         """The terms of all states as those of one, each with its [state, term] weight."""
         return Squares(*map(np.concatenate, self._replace(weights=self.weights * weights)))
 
-    def where(self, is_kept: Bools) -> "Squares":
+    def where(self, is_kept: Bools) -> Squares:
         """These terms, with zeros for those that are not [..., term] kept."""
         weights, offsets = (np.where(is_kept, part, 0) for part in self[:2])
         return Squares(weights, offsets, *(np.where(is_kept[..., None], p, 0) for p in self[2:]))
@@ -91,7 +91,7 @@ class Squares(NamedTuple):
         """[..., rate] what multiplies each rate, given [..., term] the squared residuals."""
         return np.einsum("...t,...tr->...r", self.weights * squared, self.owners)
 
-    def centre(self, powers: Floats) -> "Centre":
+    def centre(self, powers: Floats) -> Centre:
         """Where these [term] terms put the parameters, given [rate] each rate's power."""
         means = self._replace(owners=0 * self.owners).minimum().means
         squared, pulls = self.residuals(means) ** 2, self.weights[:, None] * self.slopes**2

@@ -59,7 +59,7 @@ class Reader:
 
     def batches(self, states: Ints) -> Iterator[Statistics]:
         """The statistics of any number of flat states, a batch at a time."""
-        return map(self._vetted, self._run(states, False), self._run(states, True))
+        return map(self._vetted, self._run(states, False), self._run(states, True), strict=True)
 
     def impossible_terms(self, states: Ints) -> Bools:
         """[state, term] which have probability zero."""

@@ -26,7 +26,7 @@ class Chooser(np.random.Generator):
         self._choose, self._numbers, self.coarsest = choose, numbers, np.zeros(0)
         self.branches, self.draws = list[int](), list[Draw]()
 
-    def replaying(self) -> "Chooser":
+    def replaying(self) -> Chooser:
         """A generator of real numbers that lead along the same path."""
         branches, numbers = iter(self.branches), ((d.low + d.high) / 2 for d in self.draws)
         return Chooser(lambda _: next(branches), numbers)

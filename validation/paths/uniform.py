@@ -125,27 +125,27 @@ class Uniform:
             return NotImplemented
         return self._of_positive("power", _number(power)) if power else 1.0
 
-    def log(self) -> "Uniform":
+    def log(self) -> Uniform:
         """For `np.log`."""
         return replace(self._of_positive("log", 1), is_numpy=True)
 
-    def log1p(self) -> "Uniform":
+    def log1p(self) -> Uniform:
         """For `np.log1p`."""
         return (self + 1).log()
 
-    def log2(self) -> "Uniform":
+    def log2(self) -> Uniform:
         """For `np.log2`."""
         return self.log() / math.log(2)
 
-    def log10(self) -> "Uniform":
+    def log10(self) -> Uniform:
         """For `np.log10`."""
         return self.log() / math.log(10)
 
-    def exp(self) -> "Uniform":
+    def exp(self) -> Uniform:
         """For `np.exp`."""
         return Uniform(self.draw, (*self.steps, ("exp", 1, 0)), True)
 
-    def sqrt(self) -> "Uniform":
+    def sqrt(self) -> Uniform:
         """For `np.sqrt`."""
         return replace(self**0.5, is_numpy=True)
 
@@ -198,7 +198,7 @@ class Uniform:
         is_numpy = self.is_numpy or type(other) not in (int, float)
         return Uniform(self.draw, (*self.steps, ("affine", a, b)), is_numpy)
 
-    def _of_positive(self, name: str, power: float) -> "Uniform":
+    def _of_positive(self, name: str, power: float) -> Uniform:
         if self.steps and self._range()[0] < 0:
             raise Unfollowable(
                 f"takes a {name} of a random number that may be negative: compare it first"

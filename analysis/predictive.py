@@ -72,7 +72,7 @@ def text_statistics(words: Ints, docs: Ints) -> dict[str, float]:
     frequencies = np.sort(np.bincount(words))
     pairs = (words[:-1] * len(frequencies) + words[1:])[docs[:-1] == docs[1:]]
     return {
-        "distinct words": np.count_nonzero(frequencies),
+        "distinct words": int(np.count_nonzero(frequencies)),
         "share of the ten commonest words": frequencies[-N_COMMON_WORDS:].sum() / len(words),
         "share of tokens repeated in their text": _repeated(docs * len(frequencies) + words),
         "share of word pairs seen before": _repeated(pairs),

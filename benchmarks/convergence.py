@@ -100,9 +100,9 @@ def repeated(name: str) -> dict:
 
 def main() -> None:
     """Measure, and write the tables."""
-    write_table("results.md", "converging", simulated())
+    write_table("convergence.md", "converging", simulated())
     real = {name: repeated(name) for name in ("yelp50", "Musical_Instruments", "yelp")}
-    write_table("results.md", "repeating", pd.DataFrame(real).T.rename_axis("file"))
+    write_table("convergence.md", "repeating", pd.DataFrame(real).T.rename_axis("file"))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import SupportsInt
 
 import chardet
 
@@ -63,7 +64,7 @@ class Reading:
             )
         return text
 
-    def skip(self, kind: str, count: int) -> None:
+    def skip(self, kind: str, count: SupportsInt) -> None:
         """Count rows that were passed over."""
         if count:
             self.skipped[kind] = self.skipped.get(kind, 0) + int(count)

@@ -29,7 +29,9 @@ def fit(
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
     topics: Annotated[int | None, Option(help="The number of topics.")] = None,
-    sweeps: Annotated[int | None, Option(help="Sweeps a chain; for TLCM, iterations.")] = None,
+    sweeps: Annotated[
+        int | None, Option(help="Sweeps a chain (default: as needed); for TLCM, iterations.")
+    ] = None,
     chains: Annotated[int | None, Option(help="Chains; for TLCM, starts.")] = None,
     method: Annotated[str | None, Option(help="The inference method.")] = None,
     lexicon: o.Lexicon = None,

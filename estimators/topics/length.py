@@ -9,7 +9,7 @@ import numpy as np
 
 from opinionlab.analysis import diagnostics
 from opinionlab.estimators.settings import require_one_of, require_whole
-from opinionlab.estimators.topics import convergence
+from opinionlab.estimators.topics import convergence, tables
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.inference.ljst.problem import Floats
 from opinionlab.inference.ljst.run import Run
@@ -73,10 +73,13 @@ def next_schedule(run: Run, scale: Scale) -> Schedule:
     n_kept, max_kept = schedule.n_kept, schedule.max_kept
     if n_kept >= max_kept:
         return schedule
-    needed = n_kept * _shortfall(run.traces())
-    if needed < 2 * n_kept and convergence.has_converged(run.result(), scale):
-        return schedule
-    limit = max_kept if needed <= max_kept else int(TRYING_SHARE * max_kept)
+    needed, limit = n_kept * _shortfall(run.traces()), int(TRYING_SHARE * max_kept)
+    if needed <= max_kept:
+        result = run.result()
+        if needed < 2 * n_kept and convergence.has_converged(result, scale):
+            return schedule
+        # Where the topics are noise there is no mode to settle in. One chain's stability is NaN.
+        limit = limit if tables.stability(result).mean() < diagnostics.STABLE_OVERLAP else max_kept
     longer = min(int(np.clip(needed, 1.5 * n_kept, 3 * n_kept)), limit)
     return schedule.keeping(longer) if longer > n_kept else schedule
 

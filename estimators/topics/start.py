@@ -102,7 +102,7 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     opening = None
     if is_gibbs and model.init == "search" and search.suits(problem):
         rng = np.random.default_rng([seed, 2])
-        opening = search.search(problem, duplicates(documents), schedule.in_lanes, rng)
+        opening = search.search(problem, duplicates(documents), schedule, rng)
         n_settling = min(schedule.n_topic_sweeps, length.SETTLING_SWEEPS)
         schedule = schedule._replace(n_topic_sweeps=n_settling * (not opening.is_by_level))
     if is_gibbs:

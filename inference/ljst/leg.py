@@ -26,7 +26,7 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Leg:
-    """The course up to sweep `end`. `meets` says whether the priors are learned there."""
+    """The course up to sweep `end`. `meets` says whether the chains meet there."""
 
     problem: Problem
     method: Method

@@ -17,7 +17,8 @@ from opinionlab.inference.ljst.problem import Floats
 
 RARE = 40  # Added to each word's frequency, so that a chance meeting of rare words makes no topic.
 SPARE_VECTORS, KRYLOV_DEPTH = 6, 10
-N_ITERATIONS, N_POLISHING = 40, 200
+N_ITERATIONS, N_POLISHING, SETTLED = 40, 200, 1e-3
+BATCH_NUMBERS = 2**16  # Of the starts that are rotated at once, so that they stay in the cache.
 
 
 class Meetings(NamedTuple):
@@ -65,17 +66,17 @@ def factorise(met: Meetings, n_topics: int, n_starts: int, rng: np.random.Genera
     """[topic, word] expected counts, from the best of so many random starts."""
     basis = _leading(met, n_topics, rng)
     starts = np.linalg.qr(rng.normal(size=(n_starts, n_topics, n_topics)))[0]
-    rotations, losses = zip(*(_rotate(basis, start, N_ITERATIONS) for start in starts), strict=True)
-    finalists = np.argsort(losses, kind="stable")[: -(-n_starts // 8)]
-    polished = (_rotate(basis, rotations[n], N_POLISHING) for n in finalists)
-    topics = np.maximum(min(polished, key=lambda found: found[1])[0] @ basis, 0) * met.roots
+    parts = np.array_split(starts, -(-n_starts * basis.size // BATCH_NUMBERS))
+    rotations = np.concatenate([_rotate(basis, part, N_ITERATIONS) for part in parts if len(part)])
+    finalists = _rotate(basis, _best_first(basis, rotations)[: -(-n_starts // 8)], N_POLISHING)
+    topics = np.maximum(_best_first(basis, finalists)[0] @ basis, 0) * met.roots
     return topics * topics.sum(axis=1, keepdims=True)
 
 
 def _leading(met: Meetings, n_vectors: int, rng: np.random.Generator) -> Floats:
     """[vector, word] the leading eigenvectors, times their values' roots, by block Krylov steps."""
     blocks = [rng.normal(size=(len(met.own), n_vectors + SPARE_VECTORS))]
-    for _ in range(KRYLOV_DEPTH):
+    for _ in range(min(KRYLOV_DEPTH, -(-len(met.own) // blocks[0].shape[1]))):
         block = met.times(blocks[-1])
         for earlier in blocks[1:]:
             block -= earlier @ (earlier.T @ block)
@@ -86,9 +87,17 @@ def _leading(met: Meetings, n_vectors: int, rng: np.random.Generator) -> Floats:
     return np.ascontiguousarray(leading.T)
 
 
-def _rotate(basis: Floats, rotation: Floats, n_iterations: int) -> tuple[Floats, float]:
-    """By turns, cut off what is negative and rotate towards what is left. Also gives the loss."""
+def _rotate(basis: Floats, rotations: Floats, n_iterations: int) -> Floats:
+    """For each start, by turns cut off what is negative and rotate towards what is left."""
     for _ in range(n_iterations):
-        left, _, right = np.linalg.svd(np.maximum(rotation @ basis, 0) @ basis.T)
-        rotation = left @ right
-    return rotation, float(np.square(np.minimum(rotation @ basis, 0)).sum())
+        topics = (rotations.reshape(-1, len(basis)) @ basis).clip(0)
+        left, _, right = np.linalg.svd((topics @ basis.T).reshape(rotations.shape))
+        earlier, rotations = rotations, left @ right
+        if np.abs(rotations - earlier).max() < SETTLED:
+            break
+    return rotations
+
+
+def _best_first(basis: Floats, rotations: Floats) -> Floats:
+    losses = [np.square(np.minimum(rotation @ basis, 0)).sum() for rotation in rotations]
+    return rotations[np.argsort(losses, kind="stable")]

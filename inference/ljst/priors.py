@@ -71,11 +71,11 @@ def minka_word_scale(
     scale = 1.0
     for _ in range(n_iterations):
         above = repeats @ (priors * _gain(counts, scale * priors))
-        scale *= above / (masses * _gain(np.array(totals), scale * masses)).sum()
+        scale *= float(above / (masses * _gain(np.array(totals), scale * masses)).sum())
     return scale
 
 
-def _gain(counts: Ints, prior: Floats) -> Floats:
+def _gain(counts: Ints, prior: Floats | float) -> Floats:
     return digamma(counts + prior) - digamma(prior)
 
 

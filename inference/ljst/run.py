@@ -22,18 +22,19 @@ from opinionlab.inference.ljst.search import Halves, Opening, first_cells
 from opinionlab.inference.ljst.stability import split_half_stability
 from opinionlab.inference.method import Method
 
+PARTING = 25  # Sweeps between meetings after a search, and in which copied states part again.
 N_RECENT = 5  # The draws by which a chain is judged.
 STRAGGLING = 4  # In standard deviations of the log joint's change from draw to draw.
 
 
 @dataclass(frozen=True)
 class Run:
-    """Chains on one problem. They wait for each other only where the priors are learned.
+    """Chains on one problem. They wait for each other only at meetings in warm-up.
 
     Attributes:
         rows: [row, unit] how often each unit counts towards each row of the sums. The first rows
             are the words of the documents in group 0, and then those in group 1.
-        n_learned: the sweep after which the priors were last learned.
+        n_learned: the sweep of the last meeting, at which the priors are learned.
         halves: of the search from which the chains started, if they did.
     """
 
@@ -58,19 +59,15 @@ class Run:
     def advance(self, parallel: Parallel) -> Run:
         """The run after one stretch."""
         schedule = self.schedule
-        update = self.n_learned + schedule.learn_every
-        learns = self.n_learned < update <= schedule.n_warmup
-        end = update if learns else schedule.n_warmup if schedule.max_warmup else schedule.n_sweeps
-        leg = Leg(self.problem, self.method, schedule, self.rows, end, learns)
+        meeting = self.n_learned + (schedule.learn_every or PARTING * (self.halves is not None))
+        meets = self.n_learned < meeting <= schedule.n_warmup
+        end = meeting if meets else schedule.n_warmup if schedule.max_warmup else schedule.n_sweeps
+        leg = Leg(self.problem, self.method, schedule, self.rows, end, meets)
         run = replace(self, chains=driver.advance(self.chains, [leg] * len(self.chains), parallel))
         if run.progress[0] < end:
             return run
-        if end < schedule.n_warmup and run.halves is not None:
-            run = run._without_stragglers()
-        if learns:
-            counts = [tally.word_counts(run.problem, cells) for cells in run._draws]
-            run = run._matched(counts)
-            return replace(run, problem=run._with_learned_priors(counts), n_learned=update)
+        if meets:
+            return replace(run._met(), n_learned=meeting)
         if schedule.max_warmup:
             log_joints = np.array([chain.record.log_joints for chain in run.chains])
             return replace(run, schedule=schedule.after_warmup(log_joints))
@@ -126,6 +123,17 @@ class Run:
     @property
     def _can_renumber(self) -> bool:
         return bool(self.method.renumber) and all(chain.state is not ... for chain in self.chains)
+
+    def _met(self) -> Run:
+        """What the chains settle among themselves in warm-up."""
+        run = self
+        if self.halves is not None and self.progress[0] + PARTING <= self.schedule.n_warmup:
+            run = run._without_stragglers()
+        counts = [tally.word_counts(run.problem, cells) for cells in run._draws]
+        run = run._matched(counts)
+        if self.schedule.learn_every:
+            run = replace(run, problem=run._with_learned_priors(counts))
+        return run
 
     def _matched(self, counts: list[sparse.csr_array]) -> Run:
         """The run with all chains' topics numbered alike, by their [word, cell] counts."""

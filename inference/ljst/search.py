@@ -18,6 +18,7 @@ from opinionlab.inference.ljst.gibbs import with_sentiments
 from opinionlab.inference.ljst.joint import log_joint
 from opinionlab.inference.ljst.moments import factorise, meetings
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
+from opinionlab.inference.ljst.schedule import Schedule
 from opinionlab.inference.ljst.topics_first import TopicsFirst
 from opinionlab.inference.threads import threads
 
@@ -25,6 +26,7 @@ MAX_TOPICS = 100  # The search takes time as their square.
 N_WORDS = 2000  # The commonest, which are searched; or 50 for each topic.
 MAX_UNITS, TRIAL_UNITS = 1_500_000, 100_000  # Of a larger corpus, random texts are taken.
 N_STARTS, FEWER_STARTS = 64, 8  # At ten topics: for the chains' start, and for any other search.
+SHORT_WARMUP = 100  # A fit with a shorter one is meant to be quick, and gets fewer starts.
 N_SPLITS = 3
 TRIAL_SWEEPS = 15
 CLEAR_GAIN = 0.05  # In the log joint, a unit. On real reviews, levels apart gain less.
@@ -59,7 +61,7 @@ def suits(problem: Problem) -> bool:
     return 1 < problem.n_topics <= min(MAX_TOPICS, problem.n_words // 2)
 
 
-def search(problem: Problem, texts: Ints, in_lanes: bool, rng: np.random.Generator) -> Opening:
+def search(problem: Problem, texts: Ints, schedule: Schedule, rng: np.random.Generator) -> Opening:
     """Search a corpus. [doc] `texts` numbers the distinct ones: copies count once."""
     n_topics, first_copies = problem.n_topics, np.zeros(problem.n_docs, bool)
     first_copies[np.unique(texts, return_index=True)[1]] = True
@@ -68,7 +70,8 @@ def search(problem: Problem, texts: Ints, in_lanes: bool, rng: np.random.Generat
     holds, words = _holdings(part, max(N_WORDS, 50 * n_topics))
     levels = part.sentiment_prior / part.sentiment_prior.sum(axis=1, keepdims=True)
     levels -= levels.min(axis=1, keepdims=True)  # A text without a label has none.
-    many, few = (max(int(n * min(10 / n_topics, 1) ** 2), 2) for n in (N_STARTS, FEWER_STARTS))
+    effort = min(10 / n_topics, 1) ** 2 * min(schedule.n_warmup / SHORT_WARMUP, 1)
+    many, few = (max(int(n * effort), 1) for n in (N_STARTS, FEWER_STARTS))
 
     def found(chosen: Floats, by_level: bool, n_starts: int) -> Floats:
         if by_level:
@@ -83,7 +86,7 @@ def search(problem: Problem, texts: Ints, in_lanes: bool, rng: np.random.Generat
         if levels.any() and part.n_docs > 1:
             starts = [start(sides[0].astype(float), each, few) for each in (False, True)]
             trial = _sample(part, sides[0] == 0, TRIAL_UNITS, rng)
-            by_level = _gain(trial, starts, in_lanes, rng) > CLEAR_GAIN
+            by_level = _gain(trial, starts, schedule.in_lanes, rng) > CLEAR_GAIN
         weights = start(np.ones(part.n_docs), by_level, many)
         topics = [
             [found(1.0 * (side == half), by_level, few).sum(axis=0) for half in (0, 1)]

@@ -109,19 +109,19 @@ def test_a_stretch_that_breaks_off_leaves_no_trace(family, trouble, gear):
 
 def test_a_second_interrupt_loses_only_the_stretch_at_hand(hotels, monkeypatch):
     expected, calls, step = (
-        LJST(4, 3, n_sweeps=80).fit(hotels),
+        LJST(4, 3, n_sweeps=80, init="topics").fit(hotels),
         iter(range(10**6)),
-        TopicsFirst.step,
+        TopicsFirst.step_together,
     )
 
     def impatient(*arguments):
-        if next(calls) in (250, 251):
+        if next(calls) in (35, 36):
             signal.raise_signal(signal.SIGINT)
         return step(*arguments)
 
-    monkeypatch.setattr(TopicsFirst, "step", impatient)
+    monkeypatch.setattr(TopicsFirst, "step_together", impatient)
     monkeypatch.setattr(driver, "STRETCH_SECONDS", 60)
-    model = LJST(4, 3, n_sweeps=80, n_jobs=1)
+    model = LJST(4, 3, n_sweeps=80, init="topics", n_jobs=1)
     with pytest.raises(KeyboardInterrupt):
         model.fit(hotels)
     assert model.n_sweeps_done_ == 25

@@ -125,8 +125,7 @@ def gibbs_sizes(model: str) -> list[TopicSize]:
 def lane_sizes(model: str) -> list[TopicSize]:
     """One for each compiled form of the lanes, from the default's to a loop over the most cells."""
     sizes = [*gibbs_sizes(model)[:3], TopicSize(model, gibbs_lanes.MAX_CELLS // 8, 8, n_draws=1)]
-    fitting = gibbs_lanes.takes(mild(model))
-    return [replace(size, in_lanes=True) for size in sizes if fitting or size.topics_alone]
+    return [replace(size, in_lanes=True) for size in sizes if gibbs_lanes.takes(mild(model))]
 
 
 def lane_checks(model: str) -> Iterator[tuple[Check, bool]]:

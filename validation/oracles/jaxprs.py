@@ -64,11 +64,10 @@ def _every_branch(params: Mapping[str, Any], index: jax.Array, *arrays: jax.Arra
 
 
 def _every_step(params: Mapping[str, Any], *arrays: jax.Array) -> list:
-    n_fixed, n_carried = params["num_consts"], params["num_carry"]
-    fixed, carried = arrays[:n_fixed], list(arrays[n_fixed : n_fixed + n_carried])
-    order, rows = -1 if params["reverse"] else 1, []
+    fixed, carried, series = map(list, params["ft_in"].update(arrays).unpack())
+    n_carried, order, rows = len(carried), -1 if params["reverse"] else 1, []
     for step in range(params["length"])[::order]:
-        scanned = [array[step] for array in arrays[n_fixed + n_carried :]]
+        scanned = [array[step] for array in series]
         results = jaxpr_as_fun(params["jaxpr"])(*fixed, *carried, *scanned)
         carried = results[:n_carried]
         rows.append(results[n_carried:])

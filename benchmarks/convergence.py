@@ -1,4 +1,4 @@
-"""Whether default fits converge, cover what was planted, and repeat. It takes half an hour."""
+"""Whether default fits converge, cover what was planted, and repeat. It takes 15 minutes."""
 
 from functools import partial
 from itertools import combinations
@@ -12,6 +12,7 @@ from benchmarks import data
 from benchmarks.tables import write_table
 from benchmarks.timing import seconds
 from opinionlab import LJST, BiLJST
+from opinionlab.cli.demo import N_REVIEWS
 from opinionlab.estimators.topics.priors import sentiment_prior
 from opinionlab.models.ljst import ljst
 from opinionlab.models.simulation import simulate
@@ -54,7 +55,7 @@ def planted_fit(subject_share: float, seed: int) -> dict:
 
 def demo_fit(kind: type[LJST | BiLJST], seed: int) -> dict:
     """The demo's fit, under another seed."""
-    example, settings = example_for("ljst", 3000)
+    example, settings = example_for("ljst", N_REVIEWS)
     return _ending(kind(**settings, n_jobs=1, random_state=seed).fit(example.table))
 
 

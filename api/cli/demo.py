@@ -16,7 +16,7 @@ lazy from opinionlab.report.folder import claimed, require_free
 lazy from opinionlab.report.tables import to_csv
 lazy from opinionlab.validation.comparison.recovery import example_for, recovery
 
-N_REVIEWS = 3000
+N_REVIEWS = 1500
 NOTE = "demo"  # Marks the models that a later demo may replace.
 
 

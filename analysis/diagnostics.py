@@ -61,7 +61,6 @@ def to_arviz(
         coords: for each named axis, its labels.
         sample_stats: what the sampler says of each draw, laid out like ``traces``.
     """
-
     groups = {}
     for group, arrays in (("posterior", traces), ("sample_stats", sample_stats)):
         if arrays:
@@ -137,7 +136,6 @@ def scalar_names(trace: Any) -> list[str]:
 
 def _dataset(arrays: Traces, draws: slice, dims: Dims, coords: Coords) -> Any:
     """The given draws as an xarray Dataset in which every axis has labels."""
-
     variables = {}
     for name, values in arrays.items():
         trace = np.asarray(values)
@@ -185,7 +183,6 @@ def _same(left: NDArray, right: NDArray) -> NDArray:
 
 def _statistic(name: str, draws: NDArray, **options: Any) -> NDArray:
     """One of ArviZ's statistics for each scalar of [chain, draw, scalar]."""
-
     dataset = xarray.Dataset({"x": (("chain", "draw", "scalar"), draws)})
     with np.errstate(divide="ignore", invalid="ignore"):  # A chain may have no variance.
         return getattr(arviz, name)(dataset, **options)["x"].values
@@ -252,8 +249,9 @@ def _judge_topics(stability: NDArray, recurs: str) -> str:
             f"No topic recurs closely {recurs}: read the topics as one of several "
             "descriptions that fit, or try fewer topics."
         )
+    named = _listed(f"topic {number}" for number in recurring)
     return (
-        f"Of the {len(stability)} topics, these recur {recurs}: {_listed(recurring)}. "
+        f"Of the {len(stability)} topics, these recur {recurs}: {named}. "
         "Read the others as one of several descriptions that fit, or try fewer topics."
     )
 

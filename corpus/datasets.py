@@ -71,7 +71,6 @@ DATASETS["Musical_Instruments"] = DATASETS["Musical_Instruments"]._replace(
 
 def cached_path(name: str, folder: str | os.PathLike | None = None) -> Path:
     """Where `fetch` keeps a data set, whether or not it is there yet."""
-
     folder = folder or os.environ.get("OPINIONLAB_DATA") or pooch.os_cache("opinionlab")
     return Path(folder).expanduser() / (
         DATASETS[name].member or PurePosixPath(DATASETS[name].url).name
@@ -86,7 +85,6 @@ def fetch(name: str, folder: str | os.PathLike | None = None, *, mirror: str | N
         folder: where to keep it; by default OPINIONLAB_DATA, or else the user's cache.
         mirror: the address of a folder that holds the same files.
     """
-
     if name not in DATASETS:
         raise ValueError(f"There is no data set {name!r}; there are {', '.join(DATASETS)}.")
     url, _, sha256, member = DATASETS[name]

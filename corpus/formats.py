@@ -108,7 +108,6 @@ def _sheet_row(row: list[Any]) -> list[str]:
 
 def read_parquet(content: bytes, reading: Reading) -> pd.DataFrame:
     """Read Parquet. Long whole numbers keep their digits, and a named index becomes columns."""
-
     reading.format = "Parquet"
     try:
         frame = parquet.ParquetFile(pa.BufferReader(content)).read()

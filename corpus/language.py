@@ -77,7 +77,6 @@ def false_friends(counts: Counter[str]) -> dict[str, str]:
 
 
 def _is_known(word: str) -> bool:
-
     word = word.partition("'")[0].rstrip(".,;:!?")
     endings = STEM_ENDINGS if len(word) > 3 else ("",)
     forms = [word + ending for ending in endings] + [word[:-1] + "y"] * word.endswith("i")

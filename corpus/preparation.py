@@ -154,7 +154,6 @@ def _first_words(tokens: Tokens, max_length: int) -> Tokens:
 
 def _lemma(term: str, language: str) -> str | None:
     """The term's lemma, or None if the dictionary lacks it."""
-
     if language == "en" and not term.endswith("n't"):
         term = term.partition("'")[0]
     if not simplemma.is_known(term, language) or any(map(str.isdigit, term)):

@@ -27,7 +27,6 @@ def read_scores(rows: Any, scores: Any, n_rows: int) -> Floats:
 
 def r_squared(predictions: Floats, labels: Floats, sample_weight: Any) -> float:
     """R² on the labelled rows."""
-
     known = ~np.isnan(labels)
     if known.sum() < 2:
         raise too_few_labels("R² needs two labelled rows")

@@ -28,7 +28,6 @@ def validate(
     seed: o.Seed = 0,
 ) -> None:
     """Check the hand-written inference against the NumPyro declarations."""
-
     if fit is not None and (model is not None or full):
         raise ValueError("--fit checks the saved model alone, so give neither MODEL nor --full.")
     models = PAPERS_MODELS if model is None else list(MODELS) if model == "all" else [model]
@@ -54,7 +53,6 @@ def validate(
 
 
 def _check_fit(path: Path, seed: int, progress: Callable[[int, int], object]) -> pd.DataFrame:
-
     estimator = load(path)
     report = estimator.check(seed=seed, progress=progress)
     if report.remark:
@@ -66,7 +64,6 @@ def _check_fit(path: Path, seed: int, progress: Callable[[int, int], object]) ->
 
 def errata(as_json: o.Json = False) -> None:
     """Check each equation of the two papers, as it is printed."""
-
     table = errata_table()
     if as_json:
         show_json(equations=table)

@@ -24,7 +24,6 @@ def say(message: str) -> None:
 
 def show(title: str, content: pd.DataFrame | str) -> None:
     """A result, on stdout."""
-
     text = _printable(f"{title}\n{content if isinstance(content, str) else as_text(content)}\n")
     print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
 
@@ -43,7 +42,6 @@ def show_json(**parts: Any) -> None:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], object]]:
     """A function to call with the steps done and planned. The bar shows on a terminal only."""
-
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=None)
@@ -52,7 +50,6 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], object]]:
 
 def read(path: Path, need: Collection[str], **choices: Any) -> pd.DataFrame:
     """The reviews, indexed by their rows in the file. It says how they were read."""
-
     choices = {name: False if value == "none" else value for name, value in choices.items()}
     table, reading = read_file(path, need, **choices)
     say(reading.describe())

@@ -26,7 +26,6 @@ def demo(
     ),
 ) -> None:
     """Validate all three models, and fit them to simulated reviews."""
-
     for model in PAPERS_MODELS:
         is_ours = any((out / model).glob("*.opinionlab")) and load(out / model).notes == NOTE
         require_free(out / model, is_ours, advice="choose another --out")

@@ -42,7 +42,6 @@ def fit(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier result.")] = False,
 ) -> None:
     """Fit a model to a file; save it, with a report and tables."""
-
     family = entry(model).family
     given = {"n_topics": topics, family.steps: sweeps, family.chains: chains, "method": method}
     choices = {"text": text, "score": score, "encoding": encoding, "sheet": sheet}
@@ -67,7 +66,6 @@ def resume(
     file: Annotated[Path | None, Option(help="The fitted file, if it has moved.")] = None,
 ) -> None:
     """Finish an interrupted fit, or lengthen a finished one."""
-
     with claimed(folder):
         if "sha256" not in (notes := _notes(estimator := load(folder))):
             raise ValueError(
@@ -94,7 +92,6 @@ def predict(
     level: Annotated[float, Option(help="The probability of the interval.")] = 0.9,
 ) -> None:
     """Print CSV with a prediction for each row of a file."""
-
     estimator = load(folder / MODEL_FILE if (folder / MODEL_FILE).exists() else folder)
     family, given = entry_of(estimator).family, {"text": text, "user": user, "item": item}
     roles, fitted = family.predicts_from, _notes(estimator).get("columns", {})
@@ -114,7 +111,6 @@ def run_and_report(
 
     Until then, an earlier model and its report stay as they are.
     """
-
     checkpoint, has_begun = out / CHECKPOINT_FILE, not is_new
     try:
         with progress_bar(f"Fitting {type(estimator).__name__}") as bar:

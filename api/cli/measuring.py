@@ -102,7 +102,6 @@ def compare(
     as_json: o.Json = False,
 ) -> None:
     """Compare inference methods on one model."""
-
     if plot and (
         plot.exists() or not plot.parent.is_dir() or plot.suffix not in (".png", ".svg", ".pdf")
     ):
@@ -141,7 +140,6 @@ def fetch(
     folder: Annotated[Path | None, Option(help="Where to keep them.")] = None,
 ) -> None:
     """Download public data sets, and print their paths."""
-
     if not names:
         print("\n".join(f"{name:30}{dataset.credit}" for name, dataset in corpus.DATASETS.items()))
     for name in names or []:
@@ -151,7 +149,6 @@ def fetch(
 
 def _topic_tables(summary: pd.DataFrame, name: str, n_splits: int) -> dict[str, Any]:
     """The means, and for each labelled share the choice among the numbers of topics."""
-
     means = summary.drop(columns=COLUMNS, errors="ignore")
     shown: dict[str, Any] = {f"Means over {n_splits} splits": means}
     for share, rows in summary.xs(name, level="model").groupby("labelled"):

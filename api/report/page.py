@@ -17,7 +17,6 @@ from opinionlab.report.tables import cells
 
 def render(model: Any, table: pd.DataFrame, blocks: list[Block]) -> str:
     """The page of a model that was fitted to `table`."""
-
     sections: dict[str, list[dict[str, Any]]] = {}
     for block in blocks:
         if block.section:

@@ -51,13 +51,10 @@ def predictions(model: Any, table: pd.DataFrame, level: float) -> tuple[pd.DataF
 def _topics(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     yield Block("Topics", "Each topic's share of the words, by sentiment", model.plot())
     yield Block("Topics", "Topics", model.topics(), "topics", printed=True)
-    stability = (
-        "how alike its words come out in separate halves of the texts: 0 for noise, 1 at best"
-        if model.result_.is_pooled
-        else "the share of its words' probability that the other chains find again"
-    )
+    where = "separate halves of the texts" if model.result_.is_pooled else "the other chains"
     note = (
-        f"Score is a topic's mean sentiment. Stability is {stability}. "
+        f"Score is a topic's mean sentiment. Stability is how alike its words come out in "
+        f"{where}: 0 for noise, 1 at best. "
         "Lower and upper bound a 90% interval, for these texts and these topics."
     )
     yield Block("Topics", "", note)

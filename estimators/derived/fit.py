@@ -165,7 +165,6 @@ class _Gradients:
 
     @cached_property
     def _compiled(self) -> Any:
-
         return Nuts(self.read, self.n_warmup) if self.samples else Svi(self.read)
 
     def __reduce__(self) -> tuple:

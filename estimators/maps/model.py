@@ -293,7 +293,6 @@ class TLCM(RegressorMixin, BaseEstimator):
 
         Shade by `class_image` for the paper's Figure 1, and by `review_classes` for its Figure 3.
         """
-
         words, title = self.top_words(side, n_words, **options), f"{side.capitalize()} classes"
         if options.get("given") is not None:
             title += f", given {SIDES[1 - self._axis(side)]} class {options['given']}"
@@ -324,12 +323,10 @@ class TLCM(RegressorMixin, BaseEstimator):
 
     def check(self, *, seed: int = 0, progress: Progress | None = None) -> Report:
         """Compare the kernels with the declaration, on this fit's corpus, priors and state."""
-
         return report(self, checks_of, seed, progress)
 
     def predictive_check(self, n_replicates: int = 50) -> pd.DataFrame:
         """Statistics of the corpus beside those of corpora simulated from the fit."""
-
         return check_tlcm(self.problem_, [self.params_], n_replicates=n_replicates, seed=self.seed_)
 
     @property

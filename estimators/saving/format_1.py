@@ -20,6 +20,8 @@ from opinionlab.inference.ljst.schedule import Schedule
 from opinionlab.inference.misfit import Misfit
 from opinionlab.inference.tlcm.problem import Params
 
+SMOOTHING = 10.0, 3.0, 100.0, 100.0  # That release fixed these in its code.
+
 
 def values(model: Any, state: dict[str, Any]) -> dict[str, Any]:
     """The state as the values of an unfinished fit in format 2."""
@@ -93,6 +95,7 @@ def _topic_values(model: Any, state: dict, n_cells: int, rows: Any, own: Any) ->
     watched = {
         "documents": _parts("Documents", "words starts", old["documents"]),
         "words": old["words"],
+        "smoothing": _parts("Smoothing", "shrinkage tilt topic_shrinkage level_mass", SMOOTHING),
     }
     watched |= {"labels": old["labels"]} | {n: plan[n] for n in ("polarity", "multiplicity")}
 

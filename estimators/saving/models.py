@@ -157,7 +157,6 @@ def _load(path: Path) -> tuple[Any, Any]:
 
 
 def _built(kind: type, manifest: dict[str, Any], arrays: list[np.ndarray]) -> Any:
-
     is_old, signature = manifest["format"] == 1, inspect.signature(kind)
     with archive.as_misfit():
         parameters, notes = (unpack(manifest[name], arrays) for name in ("parameters", "notes"))
@@ -188,7 +187,6 @@ def _built(kind: type, manifest: dict[str, Any], arrays: list[np.ndarray]) -> An
 
 
 def _layout(model: Any) -> Layout:
-
     return LAYOUTS[entry_of(model).family]
 
 

@@ -44,7 +44,7 @@ from opinionlab.inference.ljst import leg, run
 from opinionlab.inference.ljst import problem as ljst
 from opinionlab.inference.ljst.result import Result as TopicResult
 from opinionlab.inference.ljst.schedule import Schedule
-from opinionlab.inference.ljst.search import Halves
+from opinionlab.inference.ljst.stability import Halves
 from opinionlab.inference.misfit import Misfit
 from opinionlab.inference.tlcm import problem as tlcm
 from opinionlab.inference.tlcm import trial
@@ -221,7 +221,8 @@ _TOPICS = Layout(
             n_kept=lambda n, sizes: isinstance(n, int) and 0 < n <= sizes["draw"],
             n_divergent=WHOLE,
             samples=FLAG,
-            is_open_ended=FLAG,
+            max_kept=WHOLE,
+            label_errors=maybe(floats("topic")),
             stability=maybe(floats("topic")),
         ),
         "PaperHead": _schema(PaperHead, needs=("result_", "scale_"), seed=WHOLE),
@@ -235,7 +236,9 @@ _TOPICS = Layout(
             weights=floats("chain feature"),
             trust=of(Trust),
         ),
-        "Smoothing": _schema(Smoothing, shrinkage=NUMBER, tilt=NUMBER),
+        "Smoothing": _schema(
+            Smoothing, shrinkage=NUMBER, tilt=NUMBER, topic_shrinkage=NUMBER, level_mass=NUMBER
+        ),
         "Trust": _schema(
             Trust, errors=floats("_"), skill=maybe(of(Skill)), chain_noise=maybe(NUMBER)
         ),
@@ -290,6 +293,7 @@ _TOPICS = Layout(
             labels=floats("watched"),
             polarity=floats("known"),
             multiplicity=NUMBER,
+            smoothing=of(Smoothing),
         ),
         "Documents": _schema(Documents, _documents, words=ints("_"), starts=ints("watched_start")),
     },

@@ -13,7 +13,6 @@ from opinionlab.estimators.topics import logistic
 from opinionlab.estimators.topics.heads import CalibratedHead, Trust
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.estimators.topics.smoothing import (
-    Smoothing,
     WordCounts,
     choose_smoothing,
     scoring_table,
@@ -22,6 +21,7 @@ from opinionlab.estimators.topics.watched import Watched
 from opinionlab.inference.ljst.problem import Floats, Ints
 from opinionlab.inference.ljst.result import Result
 from opinionlab.inference.ljst.run import Run
+from opinionlab.inference.threads import threads
 
 N_FOLDS = 5
 # A label also reaches the weights through the counts under which the other texts are scored. With
@@ -29,17 +29,22 @@ N_FOLDS = 5
 FEW_LABELS = 200
 
 
+@threads(1)
 def calibrate(
     run: Run, result: Result, watched: Watched, pipeline: Pipeline, scale: Scale, seed: int
 ) -> CalibratedHead:
     """The head whose smoothing and weights suit the watched texts."""
     start = np.tile(logistic.prior_weights(*result.shape[:2]), (result.n_chains, 1))
-    head = CalibratedHead(result, seed, watched.polarity, watched.multiplicity, Smoothing(), start)
+    head = CalibratedHead(
+        result, seed, watched.polarity, watched.multiplicity, watched.smoothing, start
+    )
     if not len(watched.labels):
         return head
     own = [chain.record.sums[2 * result.shape[2] :] for chain in run.chains]
     others = head.counts(0).without(watched.words, _occurrences(head, own[0]))
-    head = replace(head, smoothing=choose_smoothing(others, watched.documents, watched.labels))
+    head = replace(
+        head, smoothing=choose_smoothing(others, watched.documents, watched.labels, head.smoothing)
+    )
     del others
 
     units, texts = pipeline.units(watched.documents), duplicates(watched.documents)

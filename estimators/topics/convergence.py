@@ -8,7 +8,10 @@ from opinionlab.estimators.topics import tables, uncertainty
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.inference.ljst.result import Result
 
-CONVERGED, CAPPED, AS_ASKED = "converged", "reached the cap on work", "made the sweeps asked for"
+CONVERGED, AS_ASKED = "converged", "made the sweeps asked for"
+CAPPED, OUT_OF_REACH = "reached the cap on work", "could not mix within the cap on work"
+NO_MODE = "found no recurring topics to settle on"
+NOISE_STABILITY = 0.3  # Of topics in shuffled words, the mean stays below this.
 
 
 def table(result: Result, scale: Scale, with_cells: bool) -> pd.DataFrame:
@@ -18,53 +21,70 @@ def table(result: Result, scale: Scale, with_cells: bool) -> pd.DataFrame:
 
 def has_converged(result: Result, scale: Scale) -> bool:
     """Whether the chains have mixed, in the log joint and in every aligned cell."""
-    return result.samples and diagnostics.have_mixed(table(result, scale, True))
+    return result.samples and diagnostics.have_mixed(_judged(result, scale))
+
+
+def has_mode(result: Result) -> bool:
+    """Whether the topics are more than noise, as far as is known: one chain's stability is NaN."""
+    return not tables.stability(result).mean() < NOISE_STABILITY
 
 
 def stop_reason(result: Result, scale: Scale) -> str:
     """Why the run ended."""
-    if not result.is_open_ended:
-        return AS_ASKED
-    return CONVERGED if has_converged(result, scale) else CAPPED
+    return CONVERGED if result.max_kept and has_converged(result, scale) else _unmixed_end(result)
 
 
 def account(result: Result, scale: Scale, noise: float | None) -> str:
     """On the predictions, whose `chain_noise` is given, on the topics and on the draws."""
-    found = (
-        table(result, scale, result.is_pooled or result.is_open_ended) if result.samples else None
-    )
-    is_rough = found is not None and _is_only_rough(found) and result.is_pooled
-    sentences = diagnostics.verdict(
-        None if is_rough else found,
+    found, rest = None, []
+    if result.samples and (result.is_pooled or result.max_kept):
+        found = _judged(result, scale)
+        is_unfit = found["status"].isin(["not finite", "too few draws"]).any()
+        if not (is_unfit or diagnostics.have_mixed(found)):
+            rest.append(_remaining_error(result, scale, found))
+            found = None if result.is_pooled else found
+    elif result.samples:
+        found = table(result, scale, False)
+    if result.is_pooled:
+        rest.append(
+            "All chains started from one search, so R-hat and the intervals speak of that mode "
+            "alone. Whether a topic would be found again is told by its stability."
+        )
+    if result.label_errors is not None:
+        rest.append("A topic's score takes the labelled texts to be a fair sample of all.")
+    verdict = diagnostics.verdict(
+        found,
         noise=noise,
         stability=tables.stability(result),
         recurs="in separate halves of the texts" if result.is_pooled else "across the chains",
         n_divergent=result.n_divergent,
     )
-    if found is not None and _is_only_rough(found) and (result.is_pooled or result.is_open_ended):
-        sentences += " " + _remaining_error(result, scale, found)
-    if result.is_pooled:
-        sentences += (
-            " All chains started from one search, so R-hat and the intervals speak of that mode "
-            "alone. Whether a topic would be found again is told by its stability."
-        )
-    return sentences.strip()
+    return " ".join([verdict, *rest]).strip()
 
 
-def _is_only_rough(found: pd.DataFrame) -> bool:
-    """Whether the chains have not mixed, but their draws can be judged."""
-    is_unfit = found["status"].isin(["not finite", "too few draws"]).any()
-    return not (is_unfit or diagnostics.have_mixed(found))
+def _judged(result: Result, scale: Scale) -> pd.DataFrame:
+    """The table with the cells, less the shares that move by under a unit, as empty cells do."""
+    found, unit = table(result, scale, True), 1 / result.cell_counts[0, 0].sum()
+    return found[~(found["quantity"].str.endswith("_share") & (found["sd"] < unit))]
+
+
+def _unmixed_end(result: Result) -> str:
+    if not result.max_kept:
+        return AS_ASKED
+    if result.n_kept >= result.max_kept:
+        return CAPPED
+    return OUT_OF_REACH if has_mode(result) else NO_MODE
 
 
 def _remaining_error(result: Result, scale: Scale, found: pd.DataFrame) -> str:
     draws = uncertainty.topic_draws(result, scale)
     share, score = (uncertainty.remaining_error(each, result).max() for each in draws)
-    ended = "reached its cap on work" if result.is_open_ended else "ended"
-    scores = "" if np.isnan(score) else f" and its score by up to about {_rounded(score)}"
+    scores = f" and its score by up to about {_rounded(score)}" if score > 1e-9 else ""
+    fewest = found[["ess_bulk", "ess_tail"]].min().min()
     return (
-        f"The run {ended} after {result.n_sweeps:,} sweeps, before the chains had mixed (R-hat up "
-        f"to {found['r_hat'].max():.2f}, effective draws down to {found['ess_bulk'].min():.0f}). "
+        f"The run {_unmixed_end(result)}, and ended after {result.n_sweeps:,} sweeps. The chains "
+        f"have not mixed: over the log joint and all cells, R-hat is up to "
+        f"{found['r_hat'].max():.2f} and the effective draws are down to {fewest:.0f}. "
         f"A run {uncertainty.LONGER} times as long might move a topic's share by up to about "
         f"{_rounded(100 * share)} percentage points{scores}; the intervals leave that out."
     )

@@ -16,9 +16,6 @@ from opinionlab.inference.ljst.problem import Floats, Ints
 from opinionlab.inference.ljst.result import Result
 
 FOLD_IN_SWEEPS = 10
-# New texts get a sentiment prior this strong, so that each word is weighed by itself. Under a weak
-# one the first few words drag the rest to their level.
-SCORING_MASS = 100.0
 
 
 @dataclass(frozen=True)
@@ -94,7 +91,7 @@ class CalibratedHead:
         self, table: Floats, levels: Floats, units: Documents, lengths: Ints, chain: int
     ) -> Shares:
         """The same under any smoothed φ and [sentiment] p(k)."""
-        prior, fixed = SCORING_MASS * levels, np.tile(levels, (len(table), 1))
+        prior, fixed = self.smoothing.level_mass * levels, np.tile(levels, (len(table), 1))
         cells = _fold_in(self.result, units, prior, table, fixed, self.seed + chain)
         return Shares(cells, lengths, prior / prior.sum())
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from opinionlab.analysis import diagnostics
 from opinionlab.estimators.settings import require_one_of, require_whole
-from opinionlab.estimators.topics import convergence, tables
+from opinionlab.estimators.topics import convergence
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.inference.ljst.problem import Floats
 from opinionlab.inference.ljst.run import Run
@@ -32,8 +32,7 @@ def first_schedule(model: Any) -> Schedule:
     learning = require_one_of(model.learn_priors, "learn_priors", LEARN_EVERY)
     n_warmup = None if model.n_warmup is None else require_whole(model.n_warmup, "n_warmup", 0)
     thin = None if model.thin is None else require_whole(model.thin, "thin")
-    is_open = model.n_sweeps is None and model.method == "gibbs"
-    if is_open:
+    if _is_open(model):
         thin, least = thin or MAX_THIN, FIRST_WARMUP if init == "search" else USUAL_SWEEPS // 2
         n_warmup = least if n_warmup is None else n_warmup
         n_sweeps = n_warmup + max(FIRST_SAMPLING, diagnostics.MIN_DRAWS * thin)
@@ -51,19 +50,19 @@ def first_schedule(model: Any) -> Schedule:
         n_topic_sweeps=n_warmup // 2 * (init != "random"),
         learn_every=LEARN_EVERY[learning],
         paper_updates=learning == "paper",
-        max_warmup=n_warmup * (is_open and model.n_warmup is None),
-        max_kept=int(is_open),
     )
 
 
-def capped(schedule: Schedule, n_units: int) -> Schedule:
+def capped(schedule: Schedule, model: Any, n_units: int) -> Schedule:
     """The same, with the caps that this corpus gives to whatever was left open."""
+    if not _is_open(model):
+        return schedule
     cost = n_units + SWEEP_COST
     max_warmup = max(int(min(WARMUP_WORK / cost, MAX_WARMUP)), schedule.n_warmup)
     max_kept = max(int(min(SAMPLING_WORK / cost, MAX_SAMPLING)) // schedule.thin, schedule.n_kept)
     return schedule._replace(
-        max_warmup=max_warmup * bool(schedule.max_warmup),
-        max_kept=max_kept * bool(schedule.max_kept),
+        max_warmup=max_warmup if model.n_warmup is None else 0,
+        max_kept=max_kept,
     )
 
 
@@ -76,12 +75,16 @@ def next_schedule(run: Run, scale: Scale) -> Schedule:
     needed, limit = n_kept * _shortfall(run.traces()), int(TRYING_SHARE * max_kept)
     if needed <= max_kept:
         result = run.result()
-        if needed < 2 * n_kept and convergence.has_converged(result, scale):
+        is_near = needed < 2 * n_kept  # `needed` is rough, so ArviZ decides from here on.
+        if is_near and convergence.has_converged(result, scale):
             return schedule
-        # Where the topics are noise there is no mode to settle in. One chain's stability is NaN.
-        limit = limit if tables.stability(result).mean() < diagnostics.STABLE_OVERLAP else max_kept
+        limit = max_kept if convergence.has_mode(result) else limit
     longer = min(int(np.clip(needed, 1.5 * n_kept, 3 * n_kept)), limit)
     return schedule.keeping(longer) if longer > n_kept else schedule
+
+
+def _is_open(model: Any) -> bool:
+    return model.n_sweeps is None and model.method == "gibbs"
 
 
 def _shortfall(traces: Floats) -> float:

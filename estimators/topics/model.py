@@ -254,7 +254,6 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
 
     def plot(self) -> Figure:
         """Each topic's share of the corpus, divided by sentiment."""
-
         return plot_topics(self.cell_shares_, self.topics(5)["words"].tolist())
 
     def pyldavis_inputs(self) -> dict[str, Any]:
@@ -285,12 +284,10 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
 
     def check(self, *, seed: int = 0, progress: Progress | None = None) -> Report:
         """Compare the kernels with the declaration, on this fit's corpus, priors and state."""
-
         return report(self, checks_of, seed, progress)
 
     def predictive_check(self, n_replicates: int = 50) -> pd.DataFrame:
         """Statistics of the corpus beside those of corpora simulated from the fit."""
-
         running.require_fitted(self)
         cells = [chain.record.last_cells for chain in running.require_run(self).chains]
         return check_ljst(self.problem_, cells, n_replicates=n_replicates, seed=self.seed_)

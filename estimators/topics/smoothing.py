@@ -20,23 +20,27 @@ from opinionlab.corpus.documents import Documents
 
 Floats = NDArray[np.float64]
 
-TOPIC_SHRINKAGE = 100.0  # How much harder p(k | w, j) is shrunk than p(k | w).
 MIN_LABELS_TO_CHOOSE = 200  # With fewer, choosing the smoothing fits noise.
 
 
 class Smoothing(NamedTuple):
-    """How p(k | w) is estimated.
+    """How φ is smoothed, and texts are folded in under it.
 
     Attributes:
         shrinkage: the weight of the prior, in occurrences of the word.
         tilt: the log odds that the lexicon's strongest words add to the prior of their end.
+        topic_shrinkage: how many times harder p(k | w, j) is shrunk.
+        level_mass: the strength of a new text's sentiment prior. Under one that its words can
+            outweigh, the first few drag the rest to their level.
     """
 
     shrinkage: float = 10.0
     tilt: float = 3.0
+    topic_shrinkage: float = 1000.0
+    level_mass: float = 10_000.0
 
 
-CANDIDATES = [Smoothing(*pair) for pair in product((3.0, 10.0, 30.0), (0.0, 2.0, 4.0, 6.0))]
+CANDIDATES = list(product((3.0, 10.0, 30.0), (0.0, 2.0, 4.0, 6.0)))  # Of shrinkage and tilt.
 
 
 class WordCounts(NamedTuple):
@@ -83,7 +87,7 @@ def word_counts(labelled: Floats, everything: Floats, polarity: Floats, beta: fl
 
 def scoring_table(counts: WordCounts, smoothing: Smoothing) -> Floats:
     """[topic, sentiment, word] the smoothed φ."""
-    weight = TOPIC_SHRINKAGE * smoothing.shrinkage
+    weight = smoothing.topic_shrinkage * smoothing.shrinkage
     by_word = _level_probs(np.einsum("wjk->wk", counts.labelled), counts, smoothing)
     in_topic = (counts.topics + counts.word_prior) / counts.topic_totals
     table = counts.labelled + weight * by_word[:, None]
@@ -92,10 +96,12 @@ def scoring_table(counts: WordCounts, smoothing: Smoothing) -> Floats:
     return np.moveaxis(table, 0, 2)
 
 
-def choose_smoothing(counts: WordCounts, documents: Documents, labels: Floats) -> Smoothing:
+def choose_smoothing(
+    counts: WordCounts, documents: Documents, labels: Floats, usual: Smoothing
+) -> Smoothing:
     """The candidate whose p(k | w) follows the labels best. `counts` must leave these texts out."""
     if len(labels) < MIN_LABELS_TO_CHOOSE:
-        return Smoothing()
+        return usual
     by_word, matrix = np.einsum("wjk->wk", counts.labelled), documents.counts(len(counts.polarity))
     levels = level_values(len(counts.level_shares))
     levels = levels - levels @ counts.level_shares
@@ -105,7 +111,7 @@ def choose_smoothing(counts: WordCounts, documents: Documents, labels: Floats) -
         evidence /= np.sqrt(documents.lengths)
         return float(evidence @ (labels - labels.mean()) / (evidence.std() + 1e-12))
 
-    return max(CANDIDATES, key=correlation)
+    return max((usual._replace(shrinkage=s, tilt=t) for s, t in CANDIDATES), key=correlation)
 
 
 def level_values(n_levels: int) -> Floats:

@@ -96,7 +96,7 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     if calibrates:
         chosen, places = watched.watch(documents, units, labels, lexicon.fillna(0).to_numpy(), seed)
         sum_rows = sparse.vstack([sum_rows, chosen.sum_rows(pipeline, places, n_units)], "csr")
-    schedule = length.capped(schedule, n_units)._replace(
+    schedule = length.capped(schedule, model, n_units)._replace(
         in_lanes=is_gibbs and n_chains >= LANES_FROM
     )
     opening = None

@@ -1,4 +1,4 @@
-"""A result as tables to read. Chains that started apart have no mean, so the best one speaks."""
+"""A result as tables to read. They describe the pooled chains after a search, else the best one."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,6 +14,7 @@ from opinionlab.estimators.topics import uncertainty
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.inference.ljst.problem import Floats
 from opinionlab.inference.ljst.result import Result
+from opinionlab.inference.ljst.stability import chain_stability
 
 MIN_UNLABELLED_UNITS = 200  # Unlabelled texts weigh as this many units, or a tenth of the labelled.
 
@@ -47,7 +48,10 @@ def alignment(result: Result) -> Alignment:
 
 def stability(result: Result) -> Floats:
     """[topic] from independent searches, or else from the chains, which then are independent."""
-    return alignment(result).stability if result.stability is None else result.stability
+    if result.stability is not None:
+        return result.stability
+    counts = np.array([result.topic_words(chain) for chain in range(result.n_chains)])
+    return chain_stability(counts, result.best_chain)
 
 
 def top_words(
@@ -73,15 +77,18 @@ def overview(
     words = topics.top_words(topic_words(result), vocabulary, n_words, relevance)
     cells, draws = cell_shares(result), uncertainty.topic_draws(result, scale)
     levels = (cells + 1e-12) @ scale.level_scores(cells.shape[1]) / (cells + 1e-12).sum(axis=1)
+    shares = cells.sum(axis=1)
     columns = {
-        "share": cells.sum(axis=1),
-        "score": scale.from_unit(levels) * (1 if scale.pinned else np.nan),
+        "share": shares,
+        "score": scale.from_unit(levels) * np.where(scale.pinned & (shares > 0), 1, np.nan),
         "stability": stability(result),
         "words": topics.joined(words),
     }
     has_draws = result.samples and result.n_kept >= MIN_DRAWS
+    errors = {"share": 0, "score": uncertainty.label_errors(result, scale)}
     for name, ends in (("share", (0, 1)), ("score", sorted((scale.low, scale.high)))):
-        bounds = uncertainty.interval(getattr(draws, name), columns[name], level).clip(*ends)
+        bounds = uncertainty.interval(getattr(draws, name), columns[name], errors[name], level)
+        bounds = bounds.clip(*ends)
         columns[f"{name}_lower"], columns[f"{name}_upper"] = bounds * (1 if has_draws else np.nan)
     return pd.DataFrame(columns).rename_axis("topic")
 

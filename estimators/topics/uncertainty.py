@@ -1,8 +1,10 @@
 """How sure each topic's share and score are, by the kept draws of the cells."""
 
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.inference.ljst.problem import Floats
@@ -22,19 +24,32 @@ def topic_draws(result: Result, scale: Scale) -> Draws:
     """With the topics matched. A score is NaN where nothing gives the levels a direction."""
     n_topics, n_levels, _ = result.shape
     chains = range(result.n_chains) if result.is_pooled else [result.best_chain]
-    kept = result.cell_counts[:, -result.n_kept :].reshape(-1, result.n_kept, n_topics, n_levels)
-    cells = np.array([kept[chain][:, result.topic_orders[chain]] for chain in chains]) + 1e-12
+    kept = result.cell_counts[:, -result.n_kept :]
+    cells = np.array([kept[chain][:, result.cell_orders[chain]] for chain in chains]) + 1e-12
+    cells = cells.reshape(-1, result.n_kept, n_topics, n_levels)
     sizes = cells.sum(axis=3)
     scores = scale.from_unit(cells @ scale.level_scores(n_levels) / sizes)
     return Draws(sizes / sizes.sum(axis=2, keepdims=True), scores * (1 if scale.pinned else np.nan))
 
 
-def interval(draws: Floats, estimate: Floats, level: float) -> Floats:
-    """[lower or upper, topic] the central part of the draws, laid around the estimate."""
-    if not 0 < level < 1:
+def label_errors(result: Result, scale: Scale) -> Floats:
+    """[topic] the standard error of its score that comes from which texts have a label."""
+    n_topics, n_levels, _ = result.shape
+    if result.label_errors is None or n_levels == 1:
+        return np.zeros(n_topics)
+    return result.label_errors * np.ptp(scale.from_unit(scale.level_scores(n_levels)[:2]))
+
+
+def interval(draws: Floats, estimate: Floats, error: Any, level: float) -> Floats:
+    """[lower or upper, topic] the central part of the draws, laid around the estimate.
+
+    It is widened by a further, independent standard `error`.
+    """
+    if not isinstance(level, Real) or not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, not {level!r}.")
     ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=(0, 1))
-    return ends + estimate - draws.mean(axis=(0, 1))
+    widths = np.hypot(ends - draws.mean(axis=(0, 1)), ndtri((1 + level) / 2) * error)
+    return estimate + widths * [[-1], [1]]
 
 
 def remaining_error(draws: Floats, result: Result) -> Floats:

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from opinionlab.corpus.documents import Documents, ranges
 from opinionlab.corpus.pipeline import Pipeline, duplicates
+from opinionlab.estimators.topics.smoothing import Smoothing
 from opinionlab.inference.ljst.problem import Floats, Ints
 from opinionlab.inference.ljst.run import unit_rows
 
@@ -24,6 +25,7 @@ class Watched:
         labels: between 0 and 1.
         polarity: [word] for the vocabulary, and then for the lexicon's other words.
         multiplicity: how many units hold a token of the corpus, on average.
+        smoothing: that of the head, as far as the labels do not choose it.
     """
 
     documents: Documents
@@ -31,6 +33,7 @@ class Watched:
     labels: Floats
     polarity: Floats
     multiplicity: float
+    smoothing: Smoothing = Smoothing()  # noqa: RUF009
 
     def sum_rows(self, pipeline: Pipeline, places: Ints, n_units: int) -> sparse.csr_array:
         """[number, unit] the rows of sums that it needs, given its units' places in the corpus."""

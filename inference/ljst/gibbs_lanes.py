@@ -43,9 +43,7 @@ from opinionlab.inference.ljst.gibbs_dense import has_mild_priors
 from opinionlab.inference.ljst.problem import Floats, Problem
 from opinionlab.inference.ljst.tree import Tree, priors_of
 
-MAX_CELLS = (
-    256  # Past this, a word's rows take longer to fetch than the sparse kernel takes in all.
-)
+MAX_CELLS = 256  # Past this, fetching a word's rows costs more than the sparse kernel does.
 MAX_COUNT = 2**22  # Below this, single precision gives back a count from its sum with a prior.
 UNROLLED_LEAVES = (1, 3, 5)  # These get code of their own.
 STEP = np.float32(2.0**-24)  # Between the uniform numbers.

@@ -26,6 +26,19 @@ def matched_orders(word_counts: Sequence[sparse.csr_array], n_topics: int) -> In
     return np.array(orders)
 
 
+def matched_levels(
+    reference: sparse.csr_array, own: sparse.csr_array, order: Ints, alike: Ints
+) -> Ints:
+    """[cell] topics in this order, whose levels trade places if [level, level] `alike` allows."""
+    cells = cell_order(order, len(alike)).reshape(len(order), -1)
+    if alike.sum() > len(alike):
+        reference, own = reference.sqrt().tocsc(), own.sqrt().tocsc()
+        for places, row in zip(np.arange(cells.size).reshape(cells.shape), cells, strict=True):
+            likeness = (reference[:, places].T @ own[:, row]).toarray()
+            row[:] = row[linear_sum_assignment(np.where(alike, -likeness, np.inf))[1]]
+    return cells.ravel()
+
+
 def cell_order(order: Ints, n_sentiments: int) -> Ints:
     """[cell] the same order, of cells."""
     return (order[:, None] * n_sentiments + np.arange(n_sentiments)).ravel()

@@ -43,7 +43,7 @@ class Meetings(NamedTuple):
 
 
 def meetings(holds: sparse.csr_array, weights: Floats, levels: Floats | None = None) -> Meetings:
-    """From [text, word] whether a text holds a word, and [text] how much each text counts.
+    """From [text, word] counts, and [text] how much each text counts.
 
     Given each text's expected [text, level] shares, what sets the levels apart is taken out, or
     else the strongest topics would be sentiments.

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from opinionlab.inference.ljst.matching import cell_order, matched_orders
+from opinionlab.inference.ljst.matching import matched_levels, matched_orders
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem, Structure
 
 
@@ -23,8 +23,9 @@ class Result:
         cell_counts: [chain, draw, cell] the units in each cell.
         n_kept: the last draws, which follow warm-up.
         samples: whether the method is a Markov chain on the posterior.
-        is_open_ended: whether the run chose its own length.
+        max_kept: the cap on those, if the run chose its own length; else 0.
         stability: [topic] by searches of halves of the texts, if the chains started from a search.
+        label_errors: [topic] from `label_error`, if only some texts have a label.
     """
 
     structure: Structure
@@ -38,8 +39,9 @@ class Result:
     n_kept: int
     n_divergent: int
     samples: bool
-    is_open_ended: bool = False
+    max_kept: int = 0
     stability: Floats | None = None
+    label_errors: Floats | None = None
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -67,18 +69,34 @@ class Result:
         return self.stability is not None
 
     @cached_property
-    def topic_orders(self) -> Ints:
-        """[chain, topic] which of each chain's topics matches each of the best chain's."""
-        by_word = [sums[: self.shape[2]] + sums[self.shape[2] :] for sums in self.word_sums]
-        orders = matched_orders(by_word, self.shape[0])
-        return orders[:, np.argsort(orders[self.best_chain])]
+    def cell_orders(self) -> Ints:
+        """[chain, cell] which of each chain's cells matches each of the best chain's."""
+        n_topics, _, n_words = self.shape
+        by_word = [sums[:n_words] + sums[n_words:] for sums in self.word_sums]
+        orders = matched_orders(by_word, n_topics)
+        priors = np.column_stack([self.level_kinds, self.word_prior])
+        alike = np.array([(priors == prior).all(axis=1) for prior in priors])
+        return np.array(
+            [
+                matched_levels(by_word[self.best_chain], own, order, alike)
+                for own, order in zip(
+                    by_word, orders[:, orders[self.best_chain].argsort()], strict=True
+                )
+            ]
+        )
 
     @cached_property
     def pooled_sums(self) -> sparse.csr_array:
-        """[group × word, cell] the mean of all chains' sums, with their topics matched."""
-        orders = (cell_order(order, self.shape[1]) for order in self.topic_orders)
-        parts = [sums[:, order] for sums, order in zip(self.word_sums, orders, strict=True)]
+        """[group × word, cell] the mean of all chains' sums, with their cells matched."""
+        parts = [
+            sums[:, order] for sums, order in zip(self.word_sums, self.cell_orders, strict=True)
+        ]
         return sum(parts[1:], parts[0]) / self.n_chains
+
+    def topic_words(self, chain: int) -> Floats:
+        """[topic, word] one chain's mean counts, with its topics matched to the best chain's."""
+        n_levels = self.shape[1]
+        return self.word_counts(chain).sum(axis=1)[self.cell_orders[chain, ::n_levels] // n_levels]
 
     def sums(self, chain: int | None = None) -> Floats:
         """[group, word, topic, sentiment] one chain's counts, summed over the kept draws.

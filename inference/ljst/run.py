@@ -12,14 +12,15 @@ from opinionlab.inference import driver
 from opinionlab.inference.driver import Chain
 from opinionlab.inference.ljst import tally, uncollapsed
 from opinionlab.inference.ljst.gibbs import with_sentiments
+from opinionlab.inference.ljst.label_error import label_error
 from opinionlab.inference.ljst.leg import Leg, Record, sum_blocks
 from opinionlab.inference.ljst.matching import cell_order, matched_orders, renumbered
 from opinionlab.inference.ljst.priors import minka_topic_prior, minka_word_scale
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 from opinionlab.inference.ljst.result import Result
 from opinionlab.inference.ljst.schedule import Schedule
-from opinionlab.inference.ljst.search import Halves, Opening, first_cells
-from opinionlab.inference.ljst.stability import split_half_stability
+from opinionlab.inference.ljst.search import Opening, first_cells
+from opinionlab.inference.ljst.stability import Halves, split_half_stability
 from opinionlab.inference.method import Method
 
 PARTING = 25  # Sweeps between meetings after a search, and in which copied states part again.
@@ -99,12 +100,17 @@ class Run:
             n_kept=self.schedule.n_kept,
             n_divergent=int(sum(chain.n_divergent for chain in self.chains)),
             samples=bool(self.method.samples),
-            is_open_ended=bool(self.schedule.max_kept),
+            max_kept=self.schedule.max_kept,
         )
-        if self.halves is None:
-            return result
-        topics = result.pooled_sums.toarray().reshape(2, -1, *result.shape[:2]).sum(axis=(0, 3)).T
-        return replace(result, stability=split_half_stability(topics, self.halves))
+        labelled = np.zeros(len(problem.words), bool)
+        labelled[self.rows[problem.n_words : 2 * problem.n_words].indices] = True
+        errors = stability = None
+        if labelled.any() and not labelled.all():
+            errors = label_error(problem, self._draws[result.best_chain], labelled)
+        if self.halves is not None:
+            cells = result.pooled_sums.toarray().reshape(2, -1, *result.shape[:2])
+            stability = split_half_stability(cells.sum(axis=(0, 3)).T, self.halves)
+        return replace(result, stability=stability, label_errors=errors)
 
     def document_shares(self, number: int) -> Floats:
         """[doc, topic, sentiment] the mean shares, given one chain's last draw or estimate."""

@@ -19,6 +19,7 @@ from opinionlab.inference.ljst.joint import log_joint
 from opinionlab.inference.ljst.moments import factorise, meetings
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 from opinionlab.inference.ljst.schedule import Schedule
+from opinionlab.inference.ljst.stability import Halves, likeness
 from opinionlab.inference.ljst.topics_first import TopicsFirst
 from opinionlab.inference.threads import threads
 
@@ -29,19 +30,7 @@ N_STARTS, FEWER_STARTS = 64, 8  # At ten topics: for the chains' start, and for 
 SHORT_WARMUP = 100  # A fit with a shorter one is meant to be quick, and gets fewer starts.
 N_SPLITS = 3
 TRIAL_SWEEPS = 15
-CLEAR_GAIN = 0.05  # In the log joint, a unit. On real reviews, levels apart gain less.
-
-
-class Halves(NamedTuple):
-    """Independent searches, each pair on two halves of the texts.
-
-    Attributes:
-        words: the words that were searched.
-        topics: [split, half, topic, word] the expected counts that each found.
-    """
-
-    words: Ints
-    topics: Floats
+RECURRING = 0.5  # The correlation of two halves' topics, from which a level has its own.
 
 
 class Opening(NamedTuple):
@@ -78,19 +67,24 @@ def search(problem: Problem, texts: Ints, schedule: Schedule, rng: np.random.Gen
             return _level_by_level(holds, chosen[:, None] * levels, n_topics, n_starts, rng)
         return factorise(meetings(holds, chosen, levels), n_topics, n_starts, rng)[None]
 
-    def start(chosen: Floats, by_level: bool, n_starts: int) -> Floats:
-        return _as_weights(found(chosen, by_level, n_starts), words, problem.n_words)
+    def as_weights(counts: Floats) -> Floats:
+        return _as_weights(counts, words, problem.n_words)
+
+    def levels_differ(side: Floats) -> bool:
+        """Whether a start by level suits the other half better, and is found there too."""
+        shared, apart = (found(side, by_level, few) for by_level in (False, True))
+        trial = _sample(part, side == 0, TRIAL_UNITS, rng)
+        if _gain(trial, [as_weights(shared), as_weights(apart)], schedule.in_lanes, rng) <= 0:
+            return False
+        alike = list(map(likeness, apart, found(1 - side, True, few), strict=True))
+        return bool(np.average(alike, weights=levels.sum(axis=0)) > RECURRING)
 
     with threads(1):
-        sides, by_level = [rng.permutation(part.n_docs) % 2 for _ in range(N_SPLITS)], False
-        if levels.any() and part.n_docs > 1:
-            starts = [start(sides[0].astype(float), each, few) for each in (False, True)]
-            trial = _sample(part, sides[0] == 0, TRIAL_UNITS, rng)
-            by_level = _gain(trial, starts, schedule.in_lanes, rng) > CLEAR_GAIN
-        weights = start(np.ones(part.n_docs), by_level, many)
+        sides = [rng.permutation(part.n_docs) % 2.0 for _ in range(N_SPLITS)]
+        by_level = bool(levels.any()) and part.n_docs > 1 and levels_differ(sides[0])
+        weights = as_weights(found(np.ones(part.n_docs), by_level, many))
         topics = [
-            [found(1.0 * (side == half), by_level, few).sum(axis=0) for half in (0, 1)]
-            for side in sides
+            [found(half, by_level, few).sum(axis=0) for half in (side, 1 - side)] for side in sides
         ]
     return Opening(weights, Halves(words, np.array(topics)))
 
@@ -129,11 +123,11 @@ def _sample(problem: Problem, among: NDArray, n_units: int, rng: np.random.Gener
 
 
 def _holdings(problem: Problem, n_words: int) -> tuple[sparse.csr_array, Ints]:
-    """[doc, word] whether a document holds each of the commonest words, and those words."""
+    """[doc, word] the counts of the words that most documents hold, and those words."""
     places = problem.docs.repeat(problem.words.shape[1]), problem.words.ravel()
     shape = problem.n_docs, problem.n_words
-    holds = sparse.csr_array((np.ones(problem.words.size), places), shape).sign()
-    words = np.sort(np.argsort(-holds.sum(axis=0), kind="stable")[:n_words])
+    holds = sparse.csr_array((np.ones(problem.words.size), places), shape)
+    words = np.sort(np.argsort(-holds.sign().sum(axis=0), kind="stable")[:n_words])
     return holds[:, words], words
 
 

@@ -1,14 +1,27 @@
-"""Whether a topic would be found again in other texts of the same kind.
+"""Whether a topic would be found again: in other texts of the same kind, or by another chain.
 
 Searches of the same texts agree even on noise, so each pair of searches has two halves of them.
 Topics are compared by how their words depart from the corpus's, since all share its common words.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from opinionlab.inference.ljst.problem import Floats
-from opinionlab.inference.ljst.search import Halves
+from opinionlab.inference.ljst.problem import Floats, Ints
+
+
+class Halves(NamedTuple):
+    """Independent searches, each pair on two halves of the texts.
+
+    Attributes:
+        words: the words that were searched.
+        topics: [split, half, topic, word] the expected counts that each found.
+    """
+
+    words: Ints
+    topics: Floats
 
 
 def split_half_stability(counts: Floats, halves: Halves) -> Floats:
@@ -27,6 +40,19 @@ def split_half_stability(counts: Floats, halves: Halves) -> Floats:
         least.append(np.sum(products, axis=2).min(axis=0))
     correlations = np.mean(least, axis=0).clip(0, 1)
     return 2 * correlations / (1 + correlations)
+
+
+def chain_stability(counts: Floats, reference: int) -> Floats:
+    """[topic] its mean correlation with other chains', by matched [chain, topic, word] counts."""
+    own = [_departures(each) for each in counts]
+    others = [(own[reference] * each).sum(axis=1) for n, each in enumerate(own) if n != reference]
+    return np.mean(others, axis=0).clip(0, 1) if others else np.full(counts.shape[1], np.nan)
+
+
+def likeness(first: Floats, second: Floats) -> float:
+    """The mean correlation of the matched topics of two [topic, word] tables of counts."""
+    correlations = _departures(first) @ _departures(second).T
+    return float(correlations[linear_sum_assignment(correlations, maximize=True)].mean())
 
 
 def _departures(counts: Floats) -> Floats:

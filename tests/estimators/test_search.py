@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from joblib import Parallel
+from scipy import sparse, stats
 from scipy.optimize import linear_sum_assignment
 
 from opinionlab import LJST, load
@@ -64,6 +65,37 @@ def test_levels_that_share_no_words_are_searched_one_by_one():
     model = fitted(texts, labels, n_sweeps=60)
     assert model.run_.schedule.n_topic_sweeps == 0
     assert gaps(model, word_probs).min(axis=2).max() < 0.2
+
+
+def test_levels_that_nothing_pins_are_matched_before_they_are_pooled():
+    texts, _, _, _ = planted(0.5)
+    model = fitted(texts, None, n_sweeps=100)
+    best = model.result_.word_probs(model.best_chain_)
+    apart = np.abs(best - np.roll(best, 1, axis=1)).sum(axis=2).mean()
+    assert np.abs(model.word_probs_ - best).sum(axis=2).mean() < apart / 3
+
+
+def test_a_scores_interval_allows_for_which_texts_have_a_label():
+    texts, labels, topics, word_probs = planted(0.5)
+    truth = np.bincount(topics.ravel(), labels.repeat(LENGTH)) / np.bincount(topics.ravel())
+    covered, widths = [], []
+    for seed in range(8):
+        shown = np.where(np.random.default_rng(seed).random(N_DOCS) < 0.15, labels, np.nan)
+        model = fitted(texts, shown, n_sweeps=100)
+        table = model.topics().iloc[linear_sum_assignment(gaps(model, word_probs).sum(axis=0))[1]]
+        covered += [*((table["score_lower"] <= truth) & (truth <= table["score_upper"]))]
+        widths += [*(table["score_upper"] - table["score_lower"])]
+    assert stats.binomtest(sum(covered), len(covered), 0.9).pvalue > 0.01
+    assert np.mean(widths) < labels.std() / 2
+
+
+@pytest.mark.parametrize("settings", [{}, {"init": "random"}, {"method": "cvb0"}])
+def test_no_topic_recurs_in_noise_of_uneven_lengths(settings):
+    rng, frequencies = np.random.default_rng(0), 1 / np.arange(1, 201)
+    lengths = np.exp(rng.normal(3.5, 1.2, 800)).astype(int) + 1
+    counts = sparse.csr_array(rng.multinomial(lengths, frequencies / frequencies.sum()))
+    model = LJST(5, 3, n_sweeps=60, lexicon=None, calibrate=False, **settings).fit(counts)
+    assert "No topic recurs" in model.convergence()
 
 
 @pytest.mark.parametrize("seed", range(3))

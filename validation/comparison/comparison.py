@@ -54,7 +54,6 @@ class Comparison:
 
     def plot(self) -> Figure:
         """Held-out perplexity and prediction error, or the log joint, against time."""
-
         titles = {"perplexity": f"held-out perplexity per {self.unit}", "rmse": "held-out RMSE"}
         titles["log_joint"] = "log joint"
         return plot_curves(self.curves, {k: v for k, v in titles.items() if k in self.curves})
@@ -147,7 +146,6 @@ def _of_estimator(
 def _of_program(
     program: Any, held_out: Any, methods: Methods, seed: int, settings: dict[str, Any]
 ) -> tuple[dict[str, Any], Runner]:
-
     if unknown := sorted(settings.keys() - {"n_chains"}):
         raise ValueError(f"A program takes only the setting n_chains, not {', '.join(unknown)}.")
     chosen = _labelled(METHODS if methods is None else methods)

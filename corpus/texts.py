@@ -64,7 +64,8 @@ def _strings(row: Any, number: int) -> Sequence[str]:
 
 
 def _is_text(parts: Sequence[str], phrases: bool) -> bool:
-    if phrases and not _SENTENCE.search("\n".join(parts)):
+    lines = "\n".join(parts)  # The pattern is slow, and cannot match without one of these marks.
+    if phrases and not (any(mark in lines for mark in " 。！？") and _SENTENCE.search(lines)):
         return False
     return len(parts) == 1 or sum(map(bool, map(_PROSE.search, parts))) >= len(parts) / 2
 

@@ -7,7 +7,7 @@ from sklearn.exceptions import NotFittedError
 from opinionlab import JST, LJST, TLCM, TSM, BiLJST, load
 from opinionlab.estimators.checking import draws, reading
 from opinionlab.estimators.checking.report import compare
-from opinionlab.inference.ljst import blocked, gibbs_dense, joint
+from opinionlab.inference.ljst import blocked, gibbs_dense, gibbs_lanes, joint
 from opinionlab.inference.tlcm import em_kernel, gibbs
 
 SHORT = {"n_chains": 1, "n_sweeps": 8, "calibrate": False}
@@ -95,6 +95,19 @@ def test_faults_in_a_topic_fits_kernels_are_named(hotels, monkeypatch):
     assert not report
     assert failed(report) == ["joint", "draws"]
     assert "should number" in repr(report)
+
+
+def test_faults_in_the_lanes_are_named(hotels, monkeypatch):
+    model, build = LJST(5, 3, init="random", n_sweeps=10).fit(hotels[:200]), gibbs_lanes.build
+    assert model.check()
+
+    def heavy_first_lane(*arguments):
+        tables = build(*arguments)
+        tables.work[gibbs_lanes.PRIOR_MASS, 0] += 100
+        return tables
+
+    monkeypatch.setattr(gibbs_lanes, "build", heavy_first_lane)
+    assert failed(model.check()) == ["error of a draw", "same in any lane", "draws"]
 
 
 def test_faults_in_tlcms_kernels_are_named(gear, monkeypatch):

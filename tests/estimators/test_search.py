@@ -12,7 +12,7 @@ from joblib import Parallel
 from scipy import sparse, stats
 from scipy.optimize import linear_sum_assignment
 
-from opinionlab import LJST, load
+from opinionlab import LJST, load, read_reviews
 from opinionlab.estimators.topics import length
 from opinionlab.inference import driver
 from opinionlab.inference.ljst.schedule import Schedule
@@ -65,6 +65,11 @@ def test_levels_that_share_no_words_are_searched_one_by_one():
     model = fitted(texts, labels, n_sweeps=60)
     assert model.run_.schedule.n_topic_sweeps == 0
     assert gaps(model, word_probs).min(axis=2).max() < 0.2
+
+
+def test_a_few_real_reviews_are_not_searched_level_by_level(data_dir):
+    table = read_reviews(data_dir / "yelp50.csv").sample(100, random_state=0)
+    assert LJST(n_sweeps=20, calibrate=False).fit(table).run_.schedule.n_topic_sweeps
 
 
 def test_levels_that_nothing_pins_are_matched_before_they_are_pooled():

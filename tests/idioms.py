@@ -97,7 +97,7 @@ def ragged_chains():
     sample("y", Categorical(rows("ends", 2, ALPHA)[last]))
 
 
-@idiom(z=[PAD, FREE, FREE, FREE, 1])
+@idiom(z=[1, FREE, FREE, FREE, PAD])
 def backward_chain():
     """Of the second order, with an observed state, and with handlers around the scan."""
     with plate("earlier", 2, dim=-2):
@@ -109,7 +109,7 @@ def backward_chain():
         sample("w", Multinomial(2, emissions[z]))
         return (carry[1], z), z
 
-    with handlers.mask(mask=np.arange(5) > 0), handlers.condition(data={"w": jnp.array(counts)}):
+    with handlers.mask(mask=np.arange(5) < 4), handlers.condition(data={"w": jnp.array(counts)}):
         _, z = scan(step, (0, 1), np.arange(5) == 4, reverse=True)
     sample("size", Normal(z[1:]), obs=np.array([0.3, -1.0, 2.0, 0.0]))
 

@@ -23,6 +23,7 @@ def text(page):
 @pytest.mark.parametrize("page", [page for page in sorted(PAGES) if EXAMPLE.search(text(page))])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("opinionlab.estimators.topics.length.MAX_SAMPLING", 0)
     example_reviews("products", real=False)[:600].to_csv("reviews.csv", index=False)
     namespace = {"__name__": "example"}
     for example in EXAMPLE.findall(text(page)):

@@ -10,8 +10,9 @@ from opinionlab.inference.ljst.result import Result
 
 CONVERGED, AS_ASKED = "converged", "made the sweeps asked for"
 CAPPED, OUT_OF_REACH = "reached the cap on work", "could not mix within the cap on work"
-NO_MODE = "found no recurring topics to settle on"
+NO_MODE = "found topics that do not recur, and so no mode to settle in"
 NOISE_STABILITY = 0.3  # Of topics in shuffled words, the mean stays below this.
+SPARE_STABILITY = 0.05  # Below this, a topic is one too many for the texts, and wanders.
 
 
 def table(result: Result, scale: Scale, with_cells: bool) -> pd.DataFrame:
@@ -19,14 +20,21 @@ def table(result: Result, scale: Scale, with_cells: bool) -> pd.DataFrame:
     return diagnostics.diagnose(**tables.traces(result, scale, with_cells))
 
 
+def judged(result: Result, scale: Scale) -> pd.DataFrame:
+    """The table with the cells, less the shares that move by under a unit, as empty cells do."""
+    found, unit = table(result, scale, True), 1 / result.cell_counts[0, 0].sum()
+    return found[~(found["quantity"].str.endswith("_share") & (found["sd"] < unit))]
+
+
 def has_converged(result: Result, scale: Scale) -> bool:
     """Whether the chains have mixed, in the log joint and in every aligned cell."""
-    return result.samples and diagnostics.have_mixed(_judged(result, scale))
+    return result.samples and diagnostics.have_mixed(judged(result, scale))
 
 
 def has_mode(result: Result) -> bool:
     """Whether the topics are more than noise, as far as is known: one chain's stability is NaN."""
-    return not tables.stability(result).mean() < NOISE_STABILITY
+    stability = tables.stability(result)
+    return not (stability.mean() < NOISE_STABILITY or stability.min() < SPARE_STABILITY)
 
 
 def stop_reason(result: Result, scale: Scale) -> str:
@@ -38,7 +46,7 @@ def account(result: Result, scale: Scale, noise: float | None) -> str:
     """On the predictions, whose `chain_noise` is given, on the topics and on the draws."""
     found, rest = None, []
     if result.samples and (result.is_pooled or result.max_kept):
-        found = _judged(result, scale)
+        found = judged(result, scale)
         is_unfit = found["status"].isin(["not finite", "too few draws"]).any()
         if not (is_unfit or diagnostics.have_mixed(found)):
             rest.append(_remaining_error(result, scale, found))
@@ -60,12 +68,6 @@ def account(result: Result, scale: Scale, noise: float | None) -> str:
         n_divergent=result.n_divergent,
     )
     return " ".join([verdict, *rest]).strip()
-
-
-def _judged(result: Result, scale: Scale) -> pd.DataFrame:
-    """The table with the cells, less the shares that move by under a unit, as empty cells do."""
-    found, unit = table(result, scale, True), 1 / result.cell_counts[0, 0].sum()
-    return found[~(found["quantity"].str.endswith("_share") & (found["sd"] < unit))]
 
 
 def _unmixed_end(result: Result) -> str:

@@ -22,8 +22,9 @@ SETTLING_SWEEPS = 25  # On the topics alone, after a search.
 FIRST_WARMUP, FIRST_SAMPLING = 150, 150
 SWEEP_COST = 5000  # What a sweep costs besides its units, in units.
 WARMUP_WORK, MAX_WARMUP = 3e7, 1200
-SAMPLING_WORK, MAX_SAMPLING = 1e9, 40_000
-TRYING_SHARE = 0.015  # Of the cap, which is spent even if agreement looks out of reach.
+SAMPLING_WORK, MAX_SAMPLING = 6e8, 24_000
+GOOD_EXCESS = diagnostics.MAX_R_HAT**2 - 1
+TRYING_SHARE = 0.025  # Of the cap, which is spent even if agreement looks out of reach.
 
 
 def first_schedule(model: Any) -> Schedule:
@@ -75,10 +76,12 @@ def next_schedule(run: Run, scale: Scale) -> Schedule:
     needed, limit = n_kept * _shortfall(run.traces()), int(TRYING_SHARE * max_kept)
     if needed <= max_kept:
         result = run.result()
-        is_near = needed < 2 * n_kept  # `needed` is rough, so ArviZ decides from here on.
-        if is_near and convergence.has_converged(result, scale):
-            return schedule
-        limit = max_kept if convergence.has_mode(result) else limit
+        if needed < 2 * n_kept:  # That guess is rough and sees no cells, so ArviZ takes over.
+            table = convergence.judged(result, scale)
+            if diagnostics.have_mixed(table):
+                return schedule
+            needed = np.fmax(needed, n_kept * (table["r_hat"].max() ** 2 - 1) / GOOD_EXCESS)
+        limit = max_kept if needed <= max_kept and convergence.has_mode(result) else limit
     longer = min(int(np.clip(needed, 1.5 * n_kept, 3 * n_kept)), limit)
     return schedule.keeping(longer) if longer > n_kept else schedule
 
@@ -96,4 +99,4 @@ def _shortfall(traces: Floats) -> float:
     size = traces.shape[1] // 2
     halves = np.concatenate([traces[:, :size], traces[:, -size:]])
     between, within = halves.mean(axis=1).var(axis=0, ddof=1), halves.var(axis=1).mean(axis=0)
-    return float(np.max(between / np.maximum(within, 1e-12)) / (diagnostics.MAX_R_HAT**2 - 1))
+    return float(np.max(between / np.maximum(within, 1e-12)) / GOOD_EXCESS)

@@ -167,7 +167,7 @@ class Follower:
 
     def _carried(self, carry: Carry, place: Place) -> Value | Entry:
         _require_data(place[:1], "the steps of a scan")
-        if for_all(place[0].table == carry.first_step):
+        if for_all(place[0].table == 0):
             return self.at(carry.arrays["first"], place[1:])
         if self._steps_back == MAX_STEPS_BACK:
             raise Underivable(
@@ -175,7 +175,7 @@ class Follower:
                 "latest latents, and index the scan's outputs for any others"
             )
         self._steps_back += 1
-        found = self.at(carry.arrays["next"], (Value(place[0].table - carry.direction), *place[1:]))
+        found = self.at(carry.arrays["next"], (Value(place[0].table - 1), *place[1:]))
         self._steps_back -= 1
         return found
 

@@ -27,13 +27,10 @@ class Carry:
 
     Attributes:
         key: of that array in the graph.
-        first_step, direction: where the scan starts, and 1 or −1.
         arrays: the `first` one, and [step, ...] the `next` that each step hands on.
     """
 
     key: int
-    first_step: int
-    direction: int
     arrays: dict[str, Any]
 
 
@@ -51,8 +48,8 @@ def scanned(
     """
     body, init, xs, length, reverse = arguments
     length = len(jax.tree.leaves(xs)[0]) if length is None else int(length)
-    steps = jnp.arange(length)
-    inputs = jax.tree.map(jnp.asarray, (steps[::-1] if reverse else steps, xs))
+    turned = partial(jax.tree.map, lambda series: series[::-1] if reverse else series)
+    inputs = jnp.arange(length), turned(jax.tree.map(jnp.asarray, xs))  # Sites stand as they run.
     firsts, form = jax.tree.flatten(init)
     latest: list[tuple[dict, Site]] = []
 
@@ -63,18 +60,18 @@ def scanned(
         latest[:] = [(messages[name], site) for name, site in sites_of(messages).items()]
         return jax.tree.leaves(carry), output, [_aligned(site) for _, site in latest]
 
-    handed = _handed(lambda *rest: step(anchor, *rest)[0], firsts, inputs, reverse)
-    first_step, last_step, direction = (length - 1, 0, -1) if reverse else (0, length - 1, 1)
+    handed = _handed(lambda *rest: step(anchor, *rest)[0], firsts, inputs)
     firsts, keys = [first for first, _ in handed], {}
     carried = [known for _, known in handed]
     for n in (n for n, known in enumerate(carried) if known is None):
         keys[n], carried[n] = source(anchor, (length, *firsts[n].shape), firsts[n].dtype)
     nexts, outputs, arrays = jax.vmap(step)(jnp.broadcast_to(anchor, length), carried, inputs)
     for n, key in keys.items():
-        carries.append(Carry(key, first_step, direction, {"first": firsts[n], "next": nexts[n]}))
+        carries.append(Carry(key, {"first": firsts[n], "next": nexts[n]}))
     messages = [_stacked(*each, own, length) for each, own in zip(latest, arrays, strict=True)]
-    last = jax.tree.unflatten(form, [each[last_step] for each in nexts])
-    return (length, None, last), (PytreeTrace({each["name"]: each for each in messages}), outputs)
+    last = jax.tree.unflatten(form, [each[length - 1] for each in nexts])
+    stacked = PytreeTrace({each["name"]: each for each in messages})
+    return (length, None, last), (stacked, turned(outputs))
 
 
 def _conditioned(body: Callable, stack: list[tuple[str, Any]], step: Any, length: int) -> Callable:
@@ -99,7 +96,7 @@ def _stacked(message: dict, site: Site, arrays: dict[str, Any], length: int) -> 
     return message | {"fn": law, "value": 0, "scale": None, "stop": False, "_control_flow_done": 1}
 
 
-def _handed(advance: Callable, firsts: list, inputs: Any, reverse: bool) -> list[tuple[Any, Any]]:
+def _handed(advance: Callable, firsts: list, inputs: Any) -> list[tuple[Any, Any]]:
     """Of each carry, its first value, and [step, ...] all of them unless latents move it.
 
     `advance` takes the carries and one step's inputs to the next carries.
@@ -124,7 +121,7 @@ def _handed(advance: Callable, firsts: list, inputs: Any, reverse: bool) -> list
 
     data = [None if is_traced(each) else each for each in leaves]
     start = {n: firsts[n] for n in plain}
-    known = jax.lax.scan(turn, start, data, reverse=reverse)[1] if plain else {}
+    known = jax.lax.scan(turn, start, data)[1] if plain else {}
     for n, first in enumerate(firsts):
         if n not in known and jaxpr.outvars[n] is jaxpr.invars[n]:  # Such as a table.
             known[n] = jnp.broadcast_to(first, (len(leaves[0]), *first.shape))

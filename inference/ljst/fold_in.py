@@ -53,7 +53,7 @@ def fold_in(
     tree = as_tree(problem)
     table, leaf_shares = by_node(problem, tree, word_probs, sentiment_shares)
     shares = _fold_in(tree, table, leaf_shares, n_sweeps, np.uint64(seed))
-    return shares[:, tree.node].reshape(-1, problem.n_topics, problem.n_sentiments)
+    return shares.take(tree.node, axis=1).reshape(-1, problem.n_topics, problem.n_sentiments)
 
 
 @fast_kernel

@@ -84,7 +84,7 @@ def test_the_verdict_tells_agreeing_predictions_from_disagreeing_modes(mixed):
     words = verdict(table, noise=chain_noise(mixed[0] + 0.1 * mixed), stability=[0.9, 0.2, 0.7])
     assert "The chains agree on the predictions" in words
     assert "relied on" not in words
-    assert "recur across the chains: 0 and 2." in words
+    assert "recur across the chains: topic 0 and topic 2." in words
     assert "The chains disagree on log_joint" in words
     assert "The draws of mean_score have mixed" in words
     assert "depend on the chain" in verdict(None, noise=chain_noise(mixed))

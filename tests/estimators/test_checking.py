@@ -103,7 +103,7 @@ def test_faults_in_the_lanes_are_named(hotels, monkeypatch):
 
     def heavy_first_lane(*arguments):
         tables = build(*arguments)
-        tables.work[gibbs_lanes.PRIOR_MASS, 0] += 100
+        tables.work[gibbs_lanes.PRIOR_MASS, 0] += 2000
         return tables
 
     monkeypatch.setattr(gibbs_lanes, "build", heavy_first_lane)

@@ -129,6 +129,12 @@ def test_seeds_search_differently_and_find_the_same_words_in_real_reviews(data_d
     assert (order != rows).any()
 
 
+def test_a_run_with_topics_to_spare_ends_early_and_says_why(hotels):
+    model = LJST(10, 3, calibrate=False).fit(hotels)
+    assert "do not recur" in model.stop_reason_ and model.stop_reason_ in model.convergence()
+    assert model.result_.n_kept < model.result_.max_kept / 10
+
+
 def test_a_capped_run_says_so_and_bounds_what_a_longer_one_changes(monkeypatch):
     monkeypatch.setattr(length, "SAMPLING_WORK", 0)
     monkeypatch.setattr(length, "WARMUP_WORK", 0)

@@ -146,10 +146,10 @@ def _unrolled(given: list, body: Any, carry: Any, xs: Any, length: Any, reverse:
     """What NumPyro's scan returns, by a Python loop whose sites pass through every handler."""
     length = len(jax.tree.leaves(xs)[0]) if length is None else length
     outputs = [None] * length
-    for step in range(length)[:: -1 if reverse else 1]:
+    for step, place in enumerate(range(length)[:: -1 if reverse else 1]):
         with _Step(step, length, given):
-            x = jax.tree.map(lambda series, step=step: jnp.asarray(series)[step], xs)
-            carry, outputs[step] = body(jax.tree.map(jnp.asarray, carry), x)
+            x = jax.tree.map(lambda series, place=place: jnp.asarray(series)[place], xs)
+            carry, outputs[place] = body(jax.tree.map(jnp.asarray, carry), x)
     ys = jax.tree.map(lambda *each: jnp.stack(each), *outputs) if length else None
     return (length, None, carry), (PytreeTrace({}), ys)
 

@@ -61,8 +61,6 @@ def truth(name):
     def log_density(logs, state):
         given = {site + "_unobserved" * int(f.max() >= 0): state[site] for site, f in forms.items()}
         tables = jax.tree.map(jnp.exp, logs)
-        if program is idioms.backward_chain:  # NumPyro substitutes in the order of the steps.
-            given = jax.tree.map(jnp.flip, given)
         with validation_enabled(False):
             terms = compute_log_probs(program, (), {}, tables | given)[0]
         return sum(term for site, term in terms.items() if site not in tables)

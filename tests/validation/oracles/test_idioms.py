@@ -48,17 +48,17 @@ def chains(reverse, conditioned):
             sample("w", Categorical(phi[z]), obs=None if conditioned else at)
         return z, z
 
-    with handlers.condition(data={"w": words} if conditioned else {}):
+    with handlers.condition(data={"w": d.WORDS.T} if conditioned else {}):
         scan(step, np.zeros(2, int), words, reverse=reverse)
 
 
 @pytest.mark.parametrize("unusual", [False, True])
 def test_ragged_sequences_in_scan(unusual):
-    joint, order = collapsed_log_joint(partial(chains, unusual, unusual)), -1 if unusual else 1
+    joint = collapsed_log_joint(partial(chains, unusual, unusual))
     assert joint.declaration.states.count == 2**5
     for z in np.random.default_rng(0).integers(2, size=(6, 2, 3)):
         padded = np.where(d.IS_REAL, z, -1)
-        assert joint({"z": padded.T[::order]}) == pytest.approx(log_chains(z), abs=1e-12)
+        assert joint({"z": padded.T}) == pytest.approx(log_chains(z), abs=1e-12)
 
 
 def test_labels_and_missing_words_by_obs_mask():

@@ -32,7 +32,7 @@ peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
 print(time.perf_counter() - began, peak)
 """
 PARTS_OF_A_FIT = {
-    "sweep": "the Gibbs kernel",
+    "step_together": "the sweeps",
     "log_joint": "the trace of the log joint",
     "tally": "counting, for the kept sums and the priors",
     "search": "the search",

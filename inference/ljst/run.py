@@ -26,6 +26,7 @@ from opinionlab.inference.method import Method
 PARTING = 25  # Sweeps between meetings after a search, and in which copied states part again.
 N_RECENT = 5  # The draws by which a chain is judged.
 STRAGGLING = 4  # In standard deviations of the log joint's change from draw to draw.
+LEAST_GAP = 0.008  # In the log joint, a unit. On a large corpus, chains of one mode differ by less.
 
 
 @dataclass(frozen=True)
@@ -167,7 +168,7 @@ class Run:
         best = self.chains[means.argmax()]
         chains = (
             chain.moved(best.state, chain.record._replace(last_cells=best.record.last_cells))
-            if gap > STRAGGLING * noise
+            if gap > max(STRAGGLING * noise, LEAST_GAP * len(self.problem.words))
             else chain
             for chain, gap in zip(self.chains, means.max() - means, strict=True)
         )

@@ -31,6 +31,7 @@ SHORT_WARMUP = 100  # A fit with a shorter one is meant to be quick, and gets fe
 N_SPLITS = 3
 TRIAL_SWEEPS = 15
 RECURRING = 0.5  # The correlation of two halves' topics, from which a level has its own.
+IN_USE = 0.02  # Every level with this share of the labels must have its own.
 
 
 class Opening(NamedTuple):
@@ -76,8 +77,8 @@ def search(problem: Problem, texts: Ints, schedule: Schedule, rng: np.random.Gen
         trial = _sample(part, side == 0, TRIAL_UNITS, rng)
         if _gain(trial, [as_weights(shared), as_weights(apart)], schedule.in_lanes, rng) <= 0:
             return False
-        alike = list(map(likeness, apart, found(1 - side, True, few), strict=True))
-        return bool(np.average(alike, weights=levels.sum(axis=0)) > RECURRING)
+        alike = np.array([*map(likeness, apart, found(1 - side, True, few), strict=True)])
+        return bool(alike[levels.sum(axis=0) >= IN_USE * levels.sum()].min(initial=1) > RECURRING)
 
     with threads(1):
         sides = [rng.permutation(part.n_docs) % 2.0 for _ in range(N_SPLITS)]

@@ -172,7 +172,7 @@ def main() -> None:
             "`opinionlab validate`": ("-m", "opinionlab", "validate"),
         }
         note = "; ".join(
-            f"{label} takes {seconds(lambda a=a: python(*a)):.2g} s" for label, a in fixed.items()
+            f"{label} takes {seconds(lambda a=a: python(*a)):.3g} s" for label, a in fixed.items()
         )
         write_table("performance.md", "steps", table.rename_axis("seconds"), f"{note}.")
         write_table("performance.md", "kernel", kernel_profile())

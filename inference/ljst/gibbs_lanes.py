@@ -43,7 +43,7 @@ from opinionlab.inference.ljst.gibbs_dense import has_mild_priors
 from opinionlab.inference.ljst.problem import Floats, Problem
 from opinionlab.inference.ljst.tree import Tree, priors_of
 
-MAX_CELLS = 256  # Past this, fetching a word's rows costs more than the sparse kernel does.
+MAX_CELLS = 256  # A place has eight bits. With more cells the sparse kernel is as fast anyway.
 MAX_COUNT = 2**22  # Below this, single precision gives back a count from its sum with a prior.
 UNROLLED_LEAVES = (1, 3, 5)  # These get code of their own.
 STEP = np.float32(2.0**-24)  # Between the uniform numbers.
@@ -141,7 +141,7 @@ def cells_by_place(tree: Tree) -> NDArray[np.uint16]:
     return tree.cell.reshape(-1, tree.branch_prior.shape[1]).T.ravel()
 
 
-def build(problem: Problem, tree: Tree, places: NDArray[np.uint16], dtype: Any) -> Tables:
+def build(problem: Problem, tree: Tree, places: NDArray[np.uint8], dtype: Any) -> Tables:
     """Count these [unit, lane] places."""
     n_places, n_branches = problem.n_cells, tree.branch_prior.shape[1]
     (word_priors, prior_kinds), nodes = problem.word_kinds, tree.node[cells_by_place(tree)]

@@ -21,7 +21,7 @@ class Team(NamedTuple):
 
     problem: Problem
     size: int
-    places: NDArray[np.uint16]
+    places: NDArray[np.uint8]
     tables: gibbs_lanes.Tables
 
 
@@ -96,7 +96,7 @@ class TeamGibbs:
             return team
         if len(states) > LANES or not gibbs_lanes.takes(problem):
             raise ValueError("The lanes cannot hold these chains.")
-        tree, places = as_tree(problem), np.zeros((len(problem.words), LANES), np.uint16)
+        tree, places = as_tree(problem), np.zeros((len(problem.words), LANES), np.uint8)
         place_of = np.argsort(gibbs_lanes.cells_by_place(tree)).astype(np.uint16)
         for lane, state in enumerate(states):
             cells = problem.checked_cells(self.export(state)["cells"])

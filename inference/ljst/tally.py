@@ -14,7 +14,7 @@ Cells = NDArray[np.uint16]  # [unit], checked.
 
 
 @kernel
-def looked_up(table: Cells, keys: Cells) -> Cells:
+def looked_up(table: Cells, keys: Ints) -> Cells:
     """``table[keys]``."""
     found = np.empty(len(keys), np.uint16)
     for unit in range(len(keys)):

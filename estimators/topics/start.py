@@ -30,6 +30,7 @@ from opinionlab.inference.ljst.problem import MAX_CELLS, Ints, Problem
 from opinionlab.inference.ljst.run import Run
 
 FEW_CHAINS = 4  # `n_chains=None` gives so many, unless eight fit in the lanes.
+MANY_UNITS = 8_000_000  # Past this, eight chains take gigabytes and add little.
 LANES_FROM = 6  # Fewer chains are as fast one by one, if they have two cores.
 
 
@@ -56,9 +57,7 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     negation = require_one_of(model.negation, "negation", (True, False))
     alpha, beta = (require_positive(getattr(model, n), n) for n in ("topic_prior", "word_prior"))
     is_gibbs, seed = method.name == "gibbs", draw_seed(model.random_state)
-    fits_lanes = is_gibbs and gibbs_lanes.takes_size(n_topics * n_levels, model._structure)
-    usual = LANES if fits_lanes else FEW_CHAINS
-    n_chains = usual if model.n_chains is None else require_whole(model.n_chains, "n_chains")
+    n_chains = 0 if model.n_chains is None else require_whole(model.n_chains, "n_chains")
 
     reader = Reader(stop_list(model.stop_words, STOP_WORDS, "en"), negation)
     reader, tokens = reader.adapt(texts, terms)
@@ -84,6 +83,8 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     labels = scale.to_unit(scores)
 
     n_units = int(pipeline.unit_counts(documents).sum())
+    fits_lanes = is_gibbs and gibbs_lanes.takes_size(n_topics * n_levels, model._structure)
+    n_chains = n_chains or (LANES if fits_lanes and n_units <= MANY_UNITS else FEW_CHAINS)
     _require_memory(n_units, len(labels), len(lexicon), n_topics, n_levels, n_chains, pipeline)
     units = pipeline.units(documents)
     gamma = priors.sentiment_prior(labels if steers else labels * np.nan, n_topics, n_levels, form)

@@ -3,7 +3,7 @@
 Under a topic model, two words of a text are p and q with chance Σ_jj′ φ_jp E[θ_j θ_j′] φ_j′q.
 Texts hold few topics each, so that is nearly H Hᵀ, with a non-negative column of H for each topic.
 The T leading eigenvectors give H up to a rotation, and the search is for the rotation that leaves
-least below zero (Huang, Sidiropoulos and Swami 2014, doi:10.1109/TSP.2013.2285514).
+least below zero.
 
 Counts are divided by the square root of their word's frequency, which evens out their noise.
 """

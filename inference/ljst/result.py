@@ -23,7 +23,7 @@ class Result:
         cell_counts: [chain, draw, cell] the units in each cell.
         n_kept: the last draws, which follow warm-up.
         samples: whether the method is a Markov chain on the posterior.
-        max_kept: the cap on those, if the run chose its own length; else 0.
+        max_kept: the cap on the kept draws, if the run chose its own length; else 0.
         stability: [topic] by searches of halves of the texts, if the chains started from a search.
         label_errors: [topic] from `label_error`, if only some texts have a label.
     """

@@ -5,6 +5,7 @@ share none, each level needs a search of its own. Both starts are found on half 
 tried on the others, which tells which it is.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -68,8 +69,7 @@ def search(problem: Problem, texts: Ints, schedule: Schedule, rng: np.random.Gen
             return _level_by_level(holds, chosen[:, None] * levels, n_topics, n_starts, rng)
         return factorise(meetings(holds, chosen, levels), n_topics, n_starts, rng)[None]
 
-    def as_weights(counts: Floats) -> Floats:
-        return _as_weights(counts, words, problem.n_words)
+    as_weights = partial(_as_weights, words=words, n_words=problem.n_words)
 
     def levels_differ(side: Floats) -> bool:
         """Whether a start by level suits the other half better, and is found there too."""
@@ -81,7 +81,7 @@ def search(problem: Problem, texts: Ints, schedule: Schedule, rng: np.random.Gen
         return bool(alike[levels.sum(axis=0) >= IN_USE * levels.sum()].min(initial=1) > RECURRING)
 
     with threads(1):
-        sides = [rng.permutation(part.n_docs) % 2.0 for _ in range(N_SPLITS)]
+        sides = [(rng.permutation(part.n_docs) % 2).astype(np.float64) for _ in range(N_SPLITS)]
         by_level = bool(levels.any()) and part.n_docs > 1 and levels_differ(sides[0])
         weights = as_weights(found(np.ones(part.n_docs), by_level, many))
         topics = [

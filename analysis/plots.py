@@ -31,6 +31,24 @@ def plot_topics(cell_shares: pd.DataFrame, labels: Sequence[str]) -> Figure:
     return figure
 
 
+def plot_opinions(counts: pd.DataFrame) -> Figure:
+    """For each row, its `complaints` to the left and its `praise` to the right, the worst on top."""
+    counts = counts.iloc[np.argsort(-counts["complaints"].to_numpy(), kind="stable")]
+    figure = Figure(figsize=(5.5, 0.9 + 0.42 * len(counts)), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(counts))
+    for name, sign, colour in (("complaints", -1, "#c8503c"), ("praise", 1, "#3f72b5")):
+        bars = axes.barh(places, sign * counts[name], 0.4, color=colour, label=name)
+        axes.bar_label(bars, [f"{count:,.0f}" for count in counts[name]], padding=3, size=9)
+    reach = 0.16 * max(counts.max().sum(), 1)
+    left, right = -counts["complaints"].max() - reach, counts["praise"].max() + reach
+    for place, name in enumerate(counts.index):
+        axes.text(left, place - 0.27, textwrap.shorten(name, 60), parse_math=False)
+    axes.set(xlim=(left, right), ylim=(len(counts) - 0.6, -0.7))
+    axes.set_axis_off()
+    figure.legend(loc="outside upper center", ncols=2, frameon=False, title="texts with")
+    return figure
+
+
 def plot_map(words: pd.DataFrame, shading: ArrayLike, grid: tuple[int, int], title: str) -> Figure:
     """Each class's [class, rank] words in its place on the grid, shaded by `shading`."""
     if np.size(shading) != len(words):

@@ -1,4 +1,4 @@
-"""Tables that people read topics by: top words, typical texts and sentiment by group."""
+"""Tables that people read topics by: top words and typical texts."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -63,23 +63,6 @@ def typical_documents(
                 seen.add(copies[row])
                 rows.append((topic, merit.index[row], shares[topic].iloc[row], text))
     return pd.DataFrame(rows, columns=[merit.columns.name, "row", "share", "text"])
-
-
-def sentiment_by(
-    predictions: Floats, scores: pd.DataFrame, shares: pd.DataFrame, groups: Any
-) -> pd.DataFrame:
-    """Group means, in which a text counts towards a topic by its share of that topic."""
-    keys = pd.Series(groups).reset_index(drop=True)
-    if len(keys) != len(predictions):
-        raise ValueError(f"Give one group for each of the {len(predictions):,} texts.")
-
-    def grouped(values: Any) -> Any:
-        return pd.DataFrame(np.asarray(values)).groupby(keys, dropna=False, observed=True)
-
-    table = grouped(scores.to_numpy() * shares.to_numpy()).sum() / grouped(shares).sum()
-    table.insert(0, "prediction", grouped(predictions).mean()[0])
-    table.insert(0, "texts", grouped(predictions).size())
-    return table
 
 
 def _ranked(counts: Floats, relevance: float) -> NDArray[np.intp]:

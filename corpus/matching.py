@@ -11,8 +11,10 @@ import pandas as pd
 
 from opinionlab.corpus.language import false_friends, is_english, word_counts
 from opinionlab.corpus.lexicon import polarities
+from opinionlab.corpus.negation import NEGATED
 from opinionlab.corpus.notices import OpinionlabWarning
-from opinionlab.corpus.tokens import NEGATED, Tokens, normalise, tokenize
+from opinionlab.corpus.splitting import normalise
+from opinionlab.corpus.tokens import Tokens, tokenize
 
 NEGATED_POLARITY = -0.5  # "Not good" is less bad than "good" is good.
 NOT_ENGLISH, NO_TERMS = "the texts are not in English", "the counts came without terms"
@@ -32,6 +34,7 @@ class Spelling(NamedTuple):
     stop_words: Collection[str] = frozenset()
     negation: bool = True
     given: bool = False
+    language: str | None = "en"
 
 
 def lexicon_report(
@@ -137,7 +140,8 @@ def _never_matching(words: list[str], known: Collection[str], spelling: Spelling
     stop_words = set(map(normalise, spelling.stop_words))
     plain = [word.removeprefix(NEGATED) if spelling.negation else word for word in words]
     reasons = {}
-    for word, bare, parts in zip(words, plain, tokenize(plain, symbols=True).lists(), strict=True):
+    tokens = tokenize(plain, symbols=True, language=spelling.language)
+    for word, bare, parts in zip(words, plain, tokens.lists(), strict=True):
         if parts != [bare]:
             reasons[word] = "several words" if len(parts) > 1 else "not a word"
         elif bare in stop_words:

@@ -1,6 +1,6 @@
 """From texts to numbers, as a fit has settled it; and when two texts count as the same."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,10 +12,12 @@ from scipy import sparse
 from opinionlab.corpus.biterms import biterms, count_biterms
 from opinionlab.corpus.columns import standardise
 from opinionlab.corpus.documents import Documents
-from opinionlab.corpus.language import false_negators, is_english, word_counts
+from opinionlab.corpus.language import language_of
 from opinionlab.corpus.memory import require_memory
+from opinionlab.corpus.splitting import normalise
+from opinionlab.corpus.stop_words import FILLERS, MARKS, STOP_WORDS, stop_list
 from opinionlab.corpus.texts import are_token_lists
-from opinionlab.corpus.tokens import Tokens, from_counts, tokenize
+from opinionlab.corpus.tokens import Prose, Tokens, from_counts, read_prose, tokenize
 from opinionlab.corpus.vocabulary import encode
 
 BYTES_PER_BITERM = 48  # While they are built.
@@ -32,7 +34,7 @@ class Pipeline:
         window: how far apart a biterm's words may stand; None for all pairs.
     """
 
-    reader: Callable[[Any], Tokens]
+    reader: Any
     vocabulary: list[str]
     unseen: list[str] = field(default_factory=list)
     pairs: bool = False
@@ -41,7 +43,11 @@ class Pipeline:
     def documents(self, texts: Any) -> Documents:
         """Each text's known words."""
         self.require_order(texts)
-        return encode(self.reader(texts), self.vocabulary + self.unseen)
+        return self.encode(self.reader(texts))
+
+    def encode(self, tokens: Tokens) -> Documents:
+        """The same, of texts that have been read."""
+        return encode(tokens, self.vocabulary + self.unseen)
 
     def require_order(self, texts: Any) -> None:
         """Refuse counts, if the order of the words matters."""
@@ -67,41 +73,56 @@ class Reader:
 
     Attributes:
         columns: the terms of a count matrix's columns, if the fit was given one.
-        phrases: whether a token may hold several words, as it may in a fit to token lists.
-        inert: the words that take no part in negation, though they would in English.
+
+    The others are as in `read_prose`.
     """
 
     stop_words: frozenset[str]
     negation: bool
     columns: list[str] | None = None
     phrases: bool = True
+    language: str | None = "en"
+    fillers: frozenset[str] = frozenset()
     inert: frozenset[str] = frozenset()
 
     def __call__(self, texts: Any) -> Tokens:
-        """The tokens of each text."""
+        """The tokens of each text that can form a topic."""
+        return self.prose(texts).topical()
+
+    def prose(self, texts: Any) -> Prose:
+        """All tokens of each text."""
         if not is_count_matrix(texts):
-            options = {"negation": self.negation, "phrases": self.phrases, "symbols": True}
-            texts = text_column(texts)
-            return tokenize(texts, stop_words=self.stop_words, inert=self.inert, **options)
+            options = {name: value for name, value in vars(self).items() if name != "columns"}
+            return read_prose(text_column(texts), symbols=True, **options)
         if self.columns is None:
             raise ValueError("This model was fitted on texts, so it cannot read a count matrix.")
-        return from_counts(texts, self.columns)
+        tokens = from_counts(texts, self.columns)
+        return Prose(tokens, np.ones(len(tokens.words), bool), is_ordered=False)
 
-    def adapt(self, texts: Any, terms: Sequence[str] | None) -> tuple[Reader, Tokens]:
-        """The reader that suits a training corpus, and the corpus's tokens."""
-        if is_count_matrix(texts):
-            columns = list(map(str, range(texts.shape[1]) if terms is None else terms))
-            return replace(self, columns=columns), from_counts(texts, columns)
-        if terms is not None:
-            raise ValueError("terms names the columns of a count matrix, and these are texts.")
-        texts = list(texts) if isinstance(texts, Iterator) else text_column(texts)
-        reader = replace(self, phrases=are_token_lists(texts))
-        tokens = reader(texts)
-        counts = word_counts(tokens)
-        if (inert := false_negators(counts)) and not is_english(counts):
-            reader = replace(reader, inert=inert)
-            tokens = reader(texts)
-        return reader, tokens
+
+def reader_for(
+    texts: Any,
+    terms: Sequence[str] | None,
+    language: Any,
+    stop_words: Any,
+    negation: bool,
+    wanted: Iterable[str] = (),
+) -> Reader:
+    """The reader that these settings give for a corpus. Our own stop lists spare `wanted` words."""
+    is_counts = is_count_matrix(texts)
+    if terms is not None and not is_counts:
+        raise ValueError("terms names the columns of a count matrix, and these are texts.")
+    language = language_of(language, [""] if is_counts else text_column(texts))
+    listed, fillers = stop_list(stop_words, STOP_WORDS, language), frozenset[str]()
+    if isinstance(stop_words, str) and stop_words == "auto" and language:
+        spared = set(map(normalise, wanted))
+        listed, fillers = listed - spared, (FILLERS if language == "en" else fillers) | MARKS
+        fillers -= spared
+    reader = Reader(listed, negation, language=language, fillers=fillers)
+    if is_counts:
+        columns = range(texts.shape[1]) if terms is None else terms
+        return replace(reader, columns=list(map(str, columns)))
+    return replace(reader, phrases=are_token_lists(text_column(texts)))
 
 
 def duplicates(documents: Documents) -> NDArray[np.intp]:
@@ -122,19 +143,6 @@ def duplicate_texts(texts: Iterable[Any]) -> NDArray[np.intp]:
     is_word = np.array([term[:1].isalnum() for term in tokens.terms], dtype=bool)[tokens.words]
     wordless = np.repeat(documents.keep(is_word).lengths == 0, documents.lengths)
     return duplicates(documents.keep(is_word | wordless))
-
-
-def stop_list(stop_words: Any, english: frozenset[str], language: str | None) -> frozenset[str]:
-    """The words that the setting `stop_words` stands for, given a family's list for English."""
-    if stop_words is None:
-        return frozenset()
-    if isinstance(stop_words, str) and stop_words in ("auto", "english"):
-        return english if stop_words == "english" or language == "en" else frozenset()
-    if isinstance(stop_words, str) or not np.iterable(stop_words):
-        raise ValueError(
-            f'stop_words must be "auto", "english", None or a list, not {stop_words!r}.'
-        )
-    return frozenset(map(str, stop_words))
 
 
 def is_count_matrix(texts: Any) -> bool:

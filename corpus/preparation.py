@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from string import ascii_lowercase
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,19 +11,13 @@ from numpy.typing import NDArray
 lazy import simplemma
 
 from opinionlab.corpus.documents import Documents, starts_of
+from opinionlab.corpus.grammar import grammar_of
+from opinionlab.corpus.language import has_dictionary
+from opinionlab.corpus.stop_words import FUNCTION_WORDS
 from opinionlab.corpus.texts import as_rows
-from opinionlab.corpus.tokens import NEGATORS, STOP_WORDS, Tokens, read_rows, tokenize
+from opinionlab.corpus.tokens import Tokens, read_rows, tokenize
 from opinionlab.corpus.vocabulary import encode, tfidf_vocabulary
 
-# TLCM maps what reviews are about, so negations and words of degree go too, and lone letters.
-ENGLISH_STOP_WORDS = (STOP_WORDS | NEGATORS).union(
-    """above again against all almost already also although always am another anything around
-    because below between both but could down either else etc even ever every few however if just
-    least less many may might more most much must now off once one only other out over own per
-    quite rather really same shall should since so some something still such though too under
-    unless until up very whether why within would yet""".split(),  # noqa: SIM905
-    ascii_lowercase,
-)
 # The dictionary knows about 97% of the words of English reviews, and 20–30% of those of German,
 # French, Spanish or Italian ones. A review below this share is taken to be in another language.
 MIN_KNOWN_SHARE = 0.6
@@ -39,38 +32,32 @@ class Cleaner:
 
     Attributes:
         max_length: how many of a review's words to read, or None for all.
-        language: a code that simplemma knows, or None for no dictionary filter and no lemmas.
+        language: its code, or None. The filter and the lemmas need a dictionary of simplemma's.
         stop_words: words to leave out.
         phrases: whether a token may hold several words; `are_token_lists` tells it for a corpus.
     """
 
     max_length: int | None = 300
     language: str | None = "en"
-    stop_words: frozenset[str] = ENGLISH_STOP_WORDS
+    stop_words: frozenset[str] = FUNCTION_WORDS
     phrases: bool = True
 
     def __post_init__(self) -> None:
         if self.max_length is not None:
             _require_count(self.max_length, "max_length")
-        if self.language is not None:
-            try:
-                simplemma.is_known("a", str(self.language))
-            except ValueError:
-                raise ValueError(
-                    f"There is no dictionary for language {self.language!r}; give a code such as "
-                    "'en' or 'de', or None."
-                ) from None
 
     def __call__(self, texts: Iterable[Any]) -> Tokens:
         """The words of each text."""
         return read_rows(as_rows(texts, self.phrases), self._clean)
 
     def _clean(self, texts: list[str]) -> Tokens:
-        tokens = tokenize(texts)
+        tokens = tokenize(texts, language=self.language)
         if self.max_length is not None:
             tokens = _first_words(tokens, self.max_length)
         stop_words = {word.lower() for word in self.stop_words}
-        if self.language is None:
+        if stop_words:
+            stop_words |= set(filter(grammar_of(self.language).is_particle, tokens.terms))
+        if self.language is None or not has_dictionary(self.language):
             return tokens.rewrite(lambda term: None if term in stop_words else term)
         lemmas = [_lemma(term, self.language) for term in tokens.terms]
         foreign = _in_foreign_review(tokens, np.array([bool(lemma) for lemma in lemmas]))

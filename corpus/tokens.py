@@ -1,57 +1,19 @@
-"""From text to tokens, in any script, keeping what carries opinion.
+"""From texts to tokens: all of them in order, or those that can form a topic."""
 
-Text is cut at white space by Arrow. Only the distinct pieces then pass through Python, so the
-cost follows the vocabulary more than the corpus.
-"""
-
-import html
-import re
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
 from opinionlab.corpus.documents import Documents, ranges, starts_of
+from opinionlab.corpus.grammar import grammar_of
+from opinionlab.corpus.negation import NEGATED, negated
+from opinionlab.corpus.splitting import COMMA, FULL_STOP, cut, normalise, split
 from opinionlab.corpus.texts import Row, as_rows
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-STOP_WORDS = _words(
-    """a about after an and any are as at be been before being by can did do does doing during each
-    for from had has have having he he'd he'll he's her here here's hers herself him himself his
-    how i i'd i'll i'm i've im in into is it it'll it's its itself ive me my myself of on onto or
-    our ours ourselves she she'd she'll she's than that that's the their theirs them themselves
-    then there there's these they they'd they'll they're they've this those through to upon us was
-    we we'd we'll we're we've were what what's when where which while who who's whom whose will
-    with you you'd you'll you're you've your yours yourself"""
-)
-NEGATORS = _words(
-    """not no never cannot without neither nor hardly barely aint arent cant couldnt didnt doesnt
-    dont hadnt hasnt havent isnt shouldnt wasnt werent wont wouldnt"""
-)
-NEGATED = "not_"  # Put before a negated word.
-NEGATION_SCOPE = 2  # How many tokens a negator reaches, stop words apart.
-
-_CLAUSE_END = "."
-_BOUNDARIES = (_CLAUSE_END, "but")  # No negation reaches past these.
-_BATCH = 50_000  # Texts cut at a time, to bound memory.
-# Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana and Han.
-_UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
-    "\U00020000-\U0003134f"
-)
-_EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 
 
 class Tokens(NamedTuple):
@@ -73,38 +35,101 @@ class Tokens(NamedTuple):
         return Tokens(terms, *Documents(words, self.starts).keep(words >= 0))
 
 
-def tokenize(
+class Prose(NamedTuple):
+    """Texts with every token in its place, stop words and punctuation too.
+
+    Attributes:
+        is_topical: [token] whether it is neither of those.
+        is_ordered: False for rows of counts.
+    """
+
+    tokens: Tokens
+    is_topical: NDArray[np.bool_]
+    is_ordered: bool = True
+
+    @property
+    def documents(self) -> Documents:
+        """The numbers of the terms."""
+        return Documents(self.tokens.words, self.tokens.starts)
+
+    @property
+    def rows(self) -> NDArray[np.int32]:
+        """[token] the number of its text."""
+        lengths = self.documents.lengths
+        return np.arange(len(lengths), dtype=np.int32).repeat(lengths)
+
+    @property
+    def is_word(self) -> NDArray[np.bool_]:
+        """[token] whether it is more than a full stop or a comma."""
+        return self.each(lambda term: term not in (FULL_STOP, COMMA))
+
+    def topical(self) -> Tokens:
+        """The tokens that can form a topic."""
+        return _in_use(self.tokens.terms, *self.documents.keep(self.is_topical))
+
+    def take(self, rows: Any) -> Prose:
+        """The texts that these row numbers, or this mask, pick."""
+        lengths = self.documents.lengths[rows]
+        places = ranges(self.tokens.starts[:-1][rows], lengths)
+        tokens = _in_use(self.tokens.terms, self.tokens.words[places], starts_of(lengths))
+        return Prose(tokens, self.is_topical[places], self.is_ordered)
+
+    def each(self, value: Callable[[str], Any], dtype: Any = bool) -> NDArray:
+        """[token] a function of its term."""
+        return np.array([value(term) for term in self.tokens.terms], dtype)[self.tokens.words]
+
+
+def read_prose(
     texts: Iterable[Any],
     *,
     stop_words: Collection[str] = frozenset(),
+    fillers: Collection[str] = frozenset(),
+    language: str | None = "en",
     negation: bool = False,
     symbols: bool = False,
     phrases: bool = True,
     inert: Collection[str] = frozenset(),
-) -> Tokens:
+) -> Prose:
     """Lower-case and split texts. Token lists stay as they are; a missing text is empty.
 
     Args:
         texts: strings, lists of sentences, or lists of tokens.
-        stop_words: words to leave out of texts. A negator among them still negates.
-        negation: write "not_good" for "good" shortly after an English negator in its clause.
+        stop_words: words that form no topic. A negator among them still negates.
+        fillers: more such words, which a negation marks where it would pass over a stop word.
+        language: the code of the grammar, or None for none.
+        negation: write "not_good" for "good" near a negator in its clause.
         symbols: keep emoticons, emoji, "!" and "?".
         phrases: whether a token may hold several words; see `as_rows`.
-        inert: words that neither begin nor end a negation, though they would in English.
+        inert: words that neither begin nor end a negation.
     """
     stop_words, inert = frozenset(map(normalise, stop_words)), frozenset(map(normalise, inert))
-    steering = {word for word in stop_words - inert if _negates(word) or word in _BOUNDARIES}
-    first_out, last_out = stop_words - steering, {_CLAUSE_END, *steering}
+    grammar, rows = grammar_of(language), as_rows(texts, phrases)
+    minor = {*fillers, FULL_STOP, COMMA}
+
+    def is_stop(term: str) -> bool:
+        by_form = bool(stop_words) and term not in grammar.opinion and grammar.is_particle(term)
+        return term in stop_words or by_form
 
     def read(strings: list[str]) -> Tokens:
-        pieces = _cut(strings)
-        parts = [_split(piece, symbols) for piece in pieces.terms]
-        tokens = _expand(pieces, [[t for t in part if t not in first_out] for part in parts])
-        if negation:
-            tokens = _mark_negation(tokens, inert)
-        return tokens.rewrite(lambda term: None if term in last_out else term)
+        pieces = Tokens(*cut(strings))
+        terms, words, starts = _expand(pieces, [split(p, symbols, language) for p in pieces.terms])
+        if not negation:
+            return Tokens(terms, words, starts)
+        masks = (np.array([*map(test, terms)], bool) for test in (is_stop, inert.__contains__))
+        is_negated = negated(terms, Documents(words, starts), grammar, *masks)
+        marked, which = np.unique(words[is_negated], return_inverse=True)
+        words[is_negated] = len(terms) + which
+        return Tokens(terms + [NEGATED + terms[term] for term in marked], words, starts)
 
-    return read_rows(as_rows(texts, phrases), read)
+    prose = Prose(read_rows(rows, read), np.zeros(0, bool))
+    is_minor = prose.each(lambda term: is_stop(term) or term.removeprefix(NEGATED) in minor)
+    is_given = np.array([not isinstance(row, str) for row in rows]).repeat(prose.documents.lengths)
+    return prose._replace(is_topical=is_given | ~is_minor)
+
+
+def tokenize(texts: Iterable[Any], **options: Any) -> Tokens:
+    """The topical tokens of `read_prose`, which has the options."""
+    return read_prose(texts, **options).topical()
 
 
 def read_rows(rows: list[Row], read: Callable[[list[str]], Tokens]) -> Tokens:
@@ -126,11 +151,6 @@ def read_rows(rows: list[Row], read: Callable[[list[str]], Tokens]) -> Tokens:
     return Tokens(given.terms + found.terms, *both.take(places)).rewrite(str)
 
 
-def normalise(text: str) -> str:
-    """One spelling for every letter case, apostrophe, HTML entity and Unicode form."""
-    return unicodedata.normalize("NFKC", html.unescape(text)).lower().replace("’", "'")
-
-
 def from_counts(matrix: Any, terms: Sequence[str] | None = None) -> Tokens:
     """Tokens from a [doc, term] matrix of counts. Unnamed terms go by their column numbers."""
     counts = sparse.csr_array(matrix).sorted_indices()
@@ -146,55 +166,15 @@ def from_counts(matrix: Any, terms: Sequence[str] | None = None) -> Tokens:
     return Tokens(names, words, starts_of(repeats)[counts.indptr])
 
 
+def _in_use(terms: list[str], words: NDArray[np.int32], starts: NDArray[np.int64]) -> Tokens:
+    """These tokens, without the terms that none of them is."""
+    is_used = np.bincount(words, minlength=len(terms)) > 0
+    return Tokens([*compress(terms, is_used)], (is_used.cumsum(dtype=np.int32) - 1)[words], starts)
+
+
 def _number(terms: list[Any]) -> tuple[NDArray[np.int32], list[str]]:
     numbers, distinct = pd.factorize(np.array(terms, dtype=object))
     return numbers.astype(np.int32), distinct.tolist()
-
-
-def _cut(rows: list[str]) -> Tokens:
-    """Cut at white space and number the distinct pieces."""
-    # Half an emoji, left by cutting a text short, is not UTF-8.
-    rows = [row if row.isascii() else row.encode(errors="ignore").decode() for row in rows]
-    cut = pa.chunked_array(
-        pc.utf8_split_whitespace(pa.array(rows[first : first + _BATCH], pa.large_string()))
-        for first in range(0, len(rows), _BATCH)
-    )
-    pieces = pc.list_flatten(cut).dictionary_encode().combine_chunks()
-    starts = starts_of(pc.list_value_length(cut).to_numpy())
-    return Tokens(pieces.dictionary.to_pylist(), pieces.indices.to_numpy(), starts)
-
-
-@cache
-def _pattern() -> re.Pattern[str]:
-    # Python's \w leaves out combining marks, and so would cut Hindi or Arabic words apart.
-    marks = "".join(c for c in map(chr, range(0x300, 0x1E00)) if unicodedata.category(c)[0] == "M")
-    letter = rf"(?:[^\W_{_UNSPACED}]|[{marks}])"
-    return re.compile(
-        rf"""(?P<skip>(?:https?://|www\.)[!-~]+|@[a-z0-9_]+|</?[a-z]+/?>|^<br$|<br$|\d+[.,:]\d+)
-        |(?P<symbol>[:;=]-?(?:[()]|[dp/](?!\w))|<3|[!?{_EMOJI}])
-        |(?P<unspaced>[{_UNSPACED}]+)
-        |(?P<word>{letter}+(?:'{letter}+)*)
-        |(?P<end>[.,;:()。、])""",
-        re.VERBOSE,
-    )
-
-
-def _split(piece: str, symbols: bool) -> list[str]:
-    """The terms of a piece of text that has no white space."""
-    if piece.isascii() and piece.isalpha():
-        return [piece.lower()]
-    terms: list[str] = []
-    for match in _pattern().finditer(normalise(piece)):
-        text, kind = match.group(), match.lastgroup
-        if kind == "word" and not text.isdigit():
-            terms.append(text)
-        elif kind == "unspaced":  # Overlapping pairs of characters stand in for words.
-            terms += [text[i : i + 2] for i in range(max(len(text) - 1, 1))]
-        elif kind == "symbol" and symbols and (symbol := text.replace("-", "")) not in terms:
-            terms += [_CLAUSE_END, symbol, _CLAUSE_END]
-        elif kind in ("symbol", "end"):
-            terms.append(_CLAUSE_END)
-    return terms
 
 
 def _expand(pieces: Tokens, parts: list[list[str]]) -> Tokens:
@@ -204,22 +184,3 @@ def _expand(pieces: Tokens, parts: list[list[str]]) -> Tokens:
     lengths = np.diff(part_starts)[pieces.words]
     words = numbers[ranges(part_starts[pieces.words], lengths)]
     return Tokens(terms, words, starts_of(lengths)[pieces.starts])
-
-
-def _negates(term: str) -> bool:
-    return term in NEGATORS or term.endswith("n't")
-
-
-def _mark_negation(tokens: Tokens, inert: Collection[str]) -> Tokens:
-    negator = np.array([_negates(t) and t not in inert for t in tokens.terms], dtype=bool)
-    boundary = np.array([t in _BOUNDARIES and t not in inert for t in tokens.terms], dtype=bool)
-    reachable = ~(negator | boundary)[tokens.words]
-    reachable[tokens.starts[tokens.starts < len(reachable)]] = False
-    front, negated = negator[tokens.words], np.zeros_like(reachable)
-    for _ in range(NEGATION_SCOPE):
-        front = np.roll(front, 1) & reachable
-        negated |= front
-    marked, which = np.unique(tokens.words[negated], return_inverse=True)
-    words = tokens.words.copy()
-    words[negated] = len(tokens.terms) + which
-    return Tokens(tokens.terms + [NEGATED + tokens.terms[t] for t in marked], words, tokens.starts)

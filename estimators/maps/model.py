@@ -54,8 +54,9 @@ class TLCM(RegressorMixin, BaseEstimator):
         head: how ratings are predicted: "offsets", "linear" (TLCM-LR) or "cnn" (TLCM-CNN).
         n_words: the size of the vocabulary.
         max_length: how many words of a review to read, or None for all.
-        language: the dictionary for lemmas and for dropping non-words, or None.
-        stop_words: "auto" for our list if the language is English, "english", a list, or None.
+        language: "auto", a code such as "de", or None. It gives the stop words, the way in which
+            words are found, and the dictionary for lemmas and for dropping non-words.
+        stop_words: "auto" for the language's, "english", a list, or None.
         min_reviews: keep only the k-core in which each user and item has so many reviews.
         score_range: (lowest, highest), to admit ratings that would be refused as mistakes.
         n_jobs: threads. It changes no result.
@@ -88,7 +89,7 @@ class TLCM(RegressorMixin, BaseEstimator):
     head: str = "offsets"
     n_words: int = 2000
     max_length: int | None = 300
-    language: str | None = "en"
+    language: str | None = "auto"
     stop_words: Any = "auto"
     min_reviews: int = 1
     score_range: tuple[float, float] | None = None
@@ -102,7 +103,7 @@ class TLCM(RegressorMixin, BaseEstimator):
         """The paper's settings: σ = (3, 2), 50 plain iterations, no smoothing, and TLCM-LR."""
         settings: dict[str, Any] = {"sigma": (3.0, 2.0), "method": "em", "head": "linear"}
         settings |= {"max_iter": 50, "tol": 0, "early_stopping": False}
-        settings |= {"class_prior": 0, "word_prior": 0}
+        settings |= {"class_prior": 0, "word_prior": 0, "language": "en"}
         return cls(**settings | changes)
 
     # Fitting and saving

@@ -8,10 +8,12 @@ import pandas as pd
 import pyarrow as pa
 
 from opinionlab.corpus.columns import standardise
+from opinionlab.corpus.language import language_of
 from opinionlab.corpus.memory import require_memory
-from opinionlab.corpus.pipeline import Pipeline, stop_list
-from opinionlab.corpus.preparation import ENGLISH_STOP_WORDS, Cleaner, Prepared, prepare
+from opinionlab.corpus.pipeline import Pipeline
+from opinionlab.corpus.preparation import Cleaner, Prepared, prepare
 from opinionlab.corpus.scale import score_scale
+from opinionlab.corpus.stop_words import FUNCTION_WORDS, stop_list
 from opinionlab.corpus.texts import are_token_lists
 from opinionlab.estimators.maps import heads, search
 from opinionlab.estimators.methods import map_method
@@ -53,8 +55,9 @@ def start(model: Any, table: pd.DataFrame, scores: Any) -> Start:
     given, table = table, standardise(table, need=["user", "item", "text"], score=False)
     scores = read_scores(given, scores, len(table))
     score_scale(scores, model.score_range, table.index)
-    stop_words = stop_list(model.stop_words, ENGLISH_STOP_WORDS, model.language)
-    cleaner = Cleaner(model.max_length, model.language, stop_words, are_token_lists(table["text"]))
+    language = language_of(model.language, table["text"])
+    stop_words = stop_list(model.stop_words, FUNCTION_WORDS, language)
+    cleaner = Cleaner(model.max_length, language, stop_words, are_token_lists(table["text"]))
     prepared = prepare(table, cleaner, model.n_words, model.min_reviews)
     (users, user_ids), (items, item_ids) = (
         pd.factorize(table[side].iloc[prepared.rows]) for side in heads.SIDES

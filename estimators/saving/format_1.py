@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from opinionlab.corpus.pipeline import Reader, stop_list
-from opinionlab.corpus.preparation import ENGLISH_STOP_WORDS
+from opinionlab.corpus.pipeline import Reader
+from opinionlab.corpus.stop_words import FUNCTION_WORDS, stop_list
 from opinionlab.estimators.maps import search
 from opinionlab.estimators.maps.heads import CnnHead, TermsHead
 from opinionlab.estimators.registry import MAPS, TOPICS, entry_of
@@ -15,6 +15,7 @@ from opinionlab.estimators.saving.archive import as_misfit
 from opinionlab.estimators.saving.packing import Parts
 from opinionlab.estimators.saving.schema import LAYOUTS
 from opinionlab.estimators.topics.watched import Watched
+from opinionlab.estimators.topics.wording import NO_WORDING
 from opinionlab.inference.ljst import run
 from opinionlab.inference.ljst.schedule import Schedule
 from opinionlab.inference.misfit import Misfit
@@ -87,8 +88,9 @@ def _topic_values(model: Any, state: dict, n_cells: int, rows: Any, own: Any) ->
     (n_warmup, thin, every, as_paper), _, _, n_done = state["run"]
     vocabulary, report = state["vocabulary_"], state["lexicon_report_"].assign(unusable="")
     pairing = {"pairs": reader.pop("pairs"), "window": reader.pop("window")}
+    english = {"language": "en", "fillers": frozenset()}
     # A negator in the stop list was dropped before it could negate, and the chains hold it so.
-    tokens = _parts("Reader", **reader, phrases=True, inert=reader["stop_words"])
+    tokens = _parts("Reader", **reader, phrases=True, inert=reader["stop_words"], **english)
     unseen = plan["words"][len(vocabulary) :] if plan["calibrate"] else []
 
     old = state["watched"]
@@ -96,6 +98,9 @@ def _topic_values(model: Any, state: dict, n_cells: int, rows: Any, own: Any) ->
         "documents": _parts("Documents", "words starts", old["documents"]),
         "words": old["words"],
         "smoothing": _parts("Smoothing", "shrinkage tilt topic_shrinkage level_mass", SMOOTHING),
+        "wording": _parts("Wording", **vars(NO_WORDING)),
+        "rows": None,
+        "evidence": None,
     }
     watched |= {"labels": old["labels"]} | {n: plan[n] for n in ("polarity", "multiplicity")}
 
@@ -126,6 +131,8 @@ def _topic_values(model: Any, state: dict, n_cells: int, rows: Any, own: Any) ->
         "lexicon_report_": report,
         "empty_rows_": state["empty_rows_"],
         "ties_sorted_": False,
+        "named_": None,
+        "held_out_": None,
         "watched_": _parts("Watched", **watched) if plan["calibrate"] else None,
         "run_": _parts(
             "Run",
@@ -170,7 +177,8 @@ def _map_values(model: Any, state: dict, reviews: Parts, held_out: Any) -> dict[
     cleaner = state["cleaner"]
     model.stop_words = "auto" if model.stop_words is None else model.stop_words
     listed = "auto" if cleaner["stop_words"] is None else cleaner["stop_words"]
-    cleaner |= {"stop_words": stop_list(listed, ENGLISH_STOP_WORDS, cleaner["language"])}
+    english = "en" if cleaner["language"] == "en" else None
+    cleaner |= {"stop_words": stop_list(listed, FUNCTION_WORDS, english)}
     reader = _parts("Cleaner", **cleaner, phrases=True)
     settings = "user_grid item_grid user_sigma item_sigma user_prior item_prior word_prior"
     chains = tuple(map(chain, trials))

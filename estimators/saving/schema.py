@@ -16,6 +16,7 @@ from opinionlab.analysis.skill import Skill
 from opinionlab.corpus.documents import Documents
 from opinionlab.corpus.pipeline import Pipeline, Reader
 from opinionlab.corpus.preparation import Cleaner
+from opinionlab.corpus.seeds import Seed
 from opinionlab.corpus.vocabulary import best_first
 from opinionlab.estimators.maps import heads as map_heads
 from opinionlab.estimators.maps import search
@@ -36,9 +37,11 @@ from opinionlab.estimators.saving.shapes import (
     size,
 )
 from opinionlab.estimators.topics.heads import CalibratedHead, PaperHead, Trust
+from opinionlab.estimators.topics.named import Named
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.estimators.topics.smoothing import Smoothing
-from opinionlab.estimators.topics.watched import Watched
+from opinionlab.estimators.topics.watched import HeldOut, Watched
+from opinionlab.estimators.topics.wording import Wording
 from opinionlab.inference.driver import Chain
 from opinionlab.inference.ljst import leg, run
 from opinionlab.inference.ljst import problem as ljst
@@ -176,15 +179,17 @@ _TOPICS = Layout(
         "lexicon_report_": TABLE,
         "empty_rows_": ints("_"),
         "ties_sorted_": FLAG,
+        "named_": maybe(of(Named)),
     },
     finished={"result_": of(TopicResult), "head_": of(PaperHead, CalibratedHead)},
-    training={"run_": of(run.Run), "watched_": maybe(of(Watched))},
+    training={"run_": of(run.Run), "watched_": maybe(of(Watched)), "held_out_": maybe(of(HeldOut))},
     derived={
         "cell": lambda n: n["topic"] * n["level"],
         "group_word": lambda n: 2 * n["word"],
         "half": lambda n: 2,
         "known": lambda n: n["word"] + n["unseen"],
-        "feature": lambda n: 2 + n["level"] + n["topic"],
+        "feature": lambda n: 3 + n["level"] + n["topic"],
+        "subject": lambda n: n["named"] + 1,
         "row": lambda n: 2 * n["word"] + n.get("number", 0),
         "watched_start": lambda n: n["watched"] + 1,
     },
@@ -197,8 +202,27 @@ _TOPICS = Layout(
             negation=FLAG,
             columns=maybe(listed("_", list, of(str))),
             phrases=FLAG,
+            language=maybe(of(str)),
+            fillers=WORDS,
             inert=WORDS,
         ),
+        "Named": _schema(
+            Named,
+            names=listed("named", list, of(str)),
+            seeds=listed("_", tuple, of(Seed)),
+            report=TABLE,
+            counts=floats("word subject"),
+            level_counts=floats("word named level"),
+            stability=floats("named"),
+            share_errors=floats("named"),
+            scores=floats("named"),
+            score_errors=floats("named"),
+        ),
+        "Seed": _schema(
+            Seed, topic=lambda n, _: isinstance(n, int) and n >= 0, forms=listed("_", tuple, WORDS)
+        ),
+        "Wording": _schema(Wording, keys=array("u", "key"), weights=floats("key")),
+        "HeldOut": _schema(HeldOut, rows=ints("watched"), predictions=floats("watched")),
         "Scale": _schema(
             Scale,
             low=NUMBER,
@@ -224,6 +248,7 @@ _TOPICS = Layout(
             max_kept=WHOLE,
             label_errors=maybe(floats("topic")),
             stability=maybe(floats("topic")),
+            text_shifts=maybe(floats("topic")),
         ),
         "PaperHead": _schema(PaperHead, needs=("result_", "scale_"), seed=WHOLE),
         "CalibratedHead": _schema(
@@ -234,6 +259,7 @@ _TOPICS = Layout(
             multiplicity=NUMBER,
             smoothing=of(Smoothing),
             weights=floats("chain feature"),
+            wording=of(Wording),
             trust=of(Trust),
         ),
         "Smoothing": _schema(
@@ -294,6 +320,9 @@ _TOPICS = Layout(
             polarity=floats("known"),
             multiplicity=NUMBER,
             smoothing=of(Smoothing),
+            rows=maybe(ints("watched")),
+            wording=of(Wording),
+            evidence=maybe(floats("watched")),
         ),
         "Documents": _schema(Documents, _documents, words=ints("_"), starts=ints("watched_start")),
     },

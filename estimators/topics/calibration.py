@@ -32,14 +32,20 @@ FEW_LABELS = 200
 @threads(1)
 def calibrate(
     run: Run, result: Result, watched: Watched, pipeline: Pipeline, scale: Scale, seed: int
-) -> CalibratedHead:
-    """The head whose smoothing and weights suit the watched texts."""
+) -> tuple[CalibratedHead, Floats]:
+    """The head whose smoothing and weights suit the watched texts, and their held-out scores."""
     start = np.tile(logistic.prior_weights(*result.shape[:2]), (result.n_chains, 1))
     head = CalibratedHead(
-        result, seed, watched.polarity, watched.multiplicity, watched.smoothing, start
+        result,
+        seed,
+        watched.polarity,
+        watched.multiplicity,
+        watched.smoothing,
+        start,
+        watched.wording,
     )
     if not len(watched.labels):
-        return head
+        return head, np.zeros(0)
     own = [chain.record.sums[2 * result.shape[2] :] for chain in run.chains]
     others = head.counts(0).without(watched.words, _occurrences(head, own[0]))
     head = replace(
@@ -55,7 +61,7 @@ def calibrate(
     scores, labels = held_out.mean(axis=0), watched.labels
     found = skill(scale.from_unit(scores), scale.from_unit(labels), texts) if texts.any() else None
     trust = Trust(logistic.nonconformity(scores, labels), found, chain_noise(held_out))
-    return replace(head, weights=weights, trust=trust)
+    return replace(head, weights=weights, trust=trust), scores
 
 
 def _cross_fit(
@@ -72,7 +78,8 @@ def _cross_fit(
 
     def shares_under(rest: WordCounts) -> logistic.Shares:
         table = scoring_table(rest, head.smoothing)
-        return head.shares_under(table, rest.level_shares, units, documents.lengths, chain)
+        shares = head.shares_under(table, rest.level_shares, units, documents.lengths, chain)
+        return shares if watched.evidence is None else shares._replace(wording=watched.evidence)
 
     shares, held_out = shares_under(counts.without(watched.words, own)), np.empty(len(labels))
     weights = logistic.fit_weights(shares, labels)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,14 @@ from opinionlab.corpus.documents import Documents
 from opinionlab.estimators.topics import logistic, priors
 from opinionlab.estimators.topics.logistic import Shares
 from opinionlab.estimators.topics.scale import Scale
-from opinionlab.estimators.topics.smoothing import Smoothing, WordCounts, scoring_table, word_counts
+from opinionlab.estimators.topics.smoothing import (
+    Smoothing,
+    WordCounts,
+    level_probs,
+    scoring_table,
+    word_counts,
+)
+from opinionlab.estimators.topics.wording import NO_WORDING, Wording
 from opinionlab.inference.ljst.fold_in import fold_in
 from opinionlab.inference.ljst.problem import Floats, Ints
 from opinionlab.inference.ljst.result import Result
@@ -32,6 +40,20 @@ class Trust:
     chain_noise: float | None = None
 
 
+class Terms(NamedTuple):
+    """A head's log odds as a sum over words, which is what passages are scored by.
+
+    Attributes:
+        intercept: those of a text that says nothing.
+        words: [known word] weights, whose sum is divided by the root of their number.
+        wording: with its weight in the head multiplied in.
+    """
+
+    intercept: float
+    words: Floats
+    wording: Wording
+
+
 @dataclass(frozen=True)
 class PaperHead:
     """Folds a text in under φ itself, as an unlabelled one. Its score is its mean level."""
@@ -40,12 +62,14 @@ class PaperHead:
     scale: Scale
     seed: int
     trust: Trust = field(default_factory=Trust)
+    wording: ClassVar[Wording] = NO_WORDING
+    polarity: ClassVar[Floats] = np.zeros(0)
 
     def shares(self, units: Documents, lengths: Ints, chain: int) -> Shares:
         """The texts' shares under one chain."""
         prior, fixed = self.prior, self.result.sentiment_shares(chain, self.prior)
         cells = _fold_in(self.result, units, prior, self._tables[chain], fixed, self.seed + chain)
-        return Shares(cells, lengths, prior / prior.sum())
+        return Shares(cells, lengths, prior / prior.sum(), np.zeros(len(lengths)))
 
     def scores(self, shares: Shares, chain: int) -> Floats:
         """[doc] between 0 and 1."""
@@ -55,6 +79,17 @@ class PaperHead:
         """[doc, topic] between 0 and 1."""
         cells = shares.cells * shares.lengths[:, None, None] + self.prior
         return (cells * self.scale.level_scores(len(self.prior))).sum(axis=2) / cells.sum(axis=2)
+
+    @cached_property
+    def terms(self) -> Terms:
+        """Each word's mean level, under the weights that a calibration would start from."""
+        (n_topics, n_levels, _), even = self.result.shape, self.prior / self.prior.sum()
+        counts = self.result.word_counts().sum(axis=0).T + Smoothing().shrinkage * even
+        start = logistic.prior_weights(n_topics, n_levels)
+        levels = counts / counts.sum(axis=1, keepdims=True)
+        return Terms(
+            *logistic.linear_terms(start, levels, even, np.zeros(n_topics))[:2], NO_WORDING
+        )
 
     @property
     def prior(self) -> Floats:
@@ -68,10 +103,10 @@ class PaperHead:
 
 @dataclass(frozen=True)
 class CalibratedHead:
-    """Folds a text in under a smoothed φ. Its score is a logistic function of its shares.
+    """Folds a text in under a smoothed φ. Its score is a logistic function of its shares and wording.
 
     Attributes:
-        polarity, multiplicity: as in `Watched`.
+        polarity, multiplicity, wording: as in `Watched`.
         weights: [chain, feature] of that function.
     """
 
@@ -81,6 +116,7 @@ class CalibratedHead:
     multiplicity: float
     smoothing: Smoothing
     weights: Floats
+    wording: Wording
     trust: Trust = field(default_factory=Trust)
 
     def shares(self, units: Documents, lengths: Ints, chain: int) -> Shares:
@@ -93,15 +129,23 @@ class CalibratedHead:
         """The same under any smoothed φ and [sentiment] p(k)."""
         prior, fixed = self.smoothing.level_mass * levels, np.tile(levels, (len(table), 1))
         cells = _fold_in(self.result, units, prior, table, fixed, self.seed + chain)
-        return Shares(cells, lengths, prior / prior.sum())
+        return Shares(cells, lengths, prior / prior.sum(), np.zeros(len(lengths)))
 
     def scores(self, shares: Shares, chain: int) -> Floats:
         """[doc] between 0 and 1."""
         return logistic.scores(shares, self.weights[chain])
 
-    def topic_scores(self, shares: Shares, chain: int) -> Floats:
-        """[doc, topic] between 0 and 1."""
-        return logistic.topic_scores(shares, self.weights[chain])
+    @cached_property
+    def terms(self) -> Terms:
+        """The mean of the chains'."""
+        found, prior = [], self.result.topic_prior
+        for chain, weights in enumerate(self.weights):
+            counts = self.counts(chain)
+            levels = level_probs(np.einsum("wjk->wk", counts.labelled), counts, self.smoothing)
+            shares = counts.level_shares, prior / prior.sum()
+            found.append(logistic.linear_terms(weights, levels, *shares))
+        intercept, words, weight = (np.mean(each, axis=0) for each in zip(*found, strict=True))
+        return Terms(intercept, words, Wording(self.wording.keys, weight * self.wording.weights))
 
     def counts(self, chain: int) -> WordCounts:
         """One chain's mean counts, in occurrences of each word."""

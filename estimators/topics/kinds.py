@@ -30,7 +30,11 @@ class LJST(TopicModel):
         learn_priors: whether Minka's updates move α and β in warm-up. "paper" only raises α.
         calibrate: whether to smooth φ for new texts and map their shares to the labels' scale.
         lexicon: "english", None, {word: polarity}, or {"positive": [...], "negative": [...]}.
-        stop_words: "english", a list, or None for none. Token lists are never changed.
+        topic_seeds: {name: [word or phrase, ...]}, for named topics beside the `n_topics` free ones.
+        language: "auto", a code such as "de", or None. It gives the stop words, the negation, and
+            the way in which words are found.
+        stop_words: "auto" for the language's, "english" for a short list, a list, or None for
+            none. Token lists are never changed.
         negation: whether "not good" becomes "not", "not_good".
         min_count: how often a word must occur to be kept.
         score_range: (lowest, highest); by default those of the labels.
@@ -42,7 +46,10 @@ class LJST(TopicModel):
             training data, and is None after loading a model that was saved without them.
         lexicon_report_: each lexicon word's `polarity`, whether it was `found`, and why it is
             `unusable`, if it is.
-        empty_rows_: the positions of the texts in which no word was left.
+        named_: the named topics, or None.
+        held_out_: the `rows` of some labelled texts, and `predictions` that did not see their own
+            labels. It is saved only with the training data.
+        empty_rows_: the positions of the texts in which no topical word was left.
         ties_sorted_: whether equally frequent words stand alphabetically, unlike in format 1.
         finished_: False if the fit was interrupted; `resume` completes it.
         seed_: the seed that was used, also when `random_state` is None.

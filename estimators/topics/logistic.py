@@ -1,7 +1,7 @@
 """From a text's topic and sentiment shares to a score between 0 and 1, with an interval.
 
-The score is a logistic function of the shares. It is fitted on shares that were computed without
-each text's own label. The errors of weights that did not see a text give cross-conformal intervals.
+The score is a logistic function of the shares and of the wording's evidence. It is fitted on values
+that were computed without each text's own label. The errors of weights that did not see a text give cross-conformal intervals.
 """
 
 from typing import NamedTuple
@@ -15,9 +15,8 @@ from opinionlab.estimators.topics.smoothing import level_values
 Floats = NDArray[np.float64]
 
 PRIOR_SLOPE = 3.0  # Where the weight of the sentiment evidence stays without labels.
-# Ridge penalties on the intercept, that weight, each level's own weight and each topic's.
-PENALTIES = (0.01, 0.05, 0.5, 3.0)
-OTHER_TOPICS = 0.5  # How much a word in one topic says about the text's opinion of another.
+# Ridge penalties on the intercept, that weight, each level's own, each topic's and the wording's.
+PENALTIES = (0.01, 0.05, 0.5, 3.0, 0.05)
 NEWTON_STEPS = 12
 
 
@@ -28,26 +27,28 @@ class Shares(NamedTuple):
         cells: [doc, topic, sentiment] each text's shares.
         lengths: [doc] its known words.
         level_shares: [sentiment] the shares of a text that says nothing.
+        wording: [doc] the evidence of the regression on the wording.
     """
 
     cells: Floats
     lengths: NDArray[np.integer]
     level_shares: Floats
+    wording: Floats
 
     def take(self, rows: NDArray) -> Shares:
         """Those of the texts that `rows` picks."""
-        return self._replace(cells=self.cells[rows], lengths=self.lengths[rows])
+        return Shares(self.cells[rows], self.lengths[rows], self.level_shares, self.wording[rows])
 
 
 def prior_weights(n_topics: int, n_levels: int) -> Floats:
     """The weights without labels."""
-    return np.array([0, PRIOR_SLOPE, *np.zeros(n_levels + n_topics)])
+    return np.array([0, PRIOR_SLOPE, *np.zeros(n_levels + n_topics + 1)])
 
 
 def fit_weights(shares: Shares, labels: Floats) -> Floats:
     """The weights of a penalised logistic regression of labels in [0, 1] on the shares."""
     features, (_, n_topics, n_levels) = _features(shares), shares.cells.shape
-    penalty = np.repeat(PENALTIES, [1, 1, n_levels, n_topics])
+    penalty = np.repeat(PENALTIES, [1, 1, n_levels, n_topics, 1])
     prior = prior_weights(n_topics, n_levels)
 
     def loss(weights: Floats) -> float:
@@ -74,16 +75,19 @@ def scores(shares: Shares, weights: Floats) -> Floats:
     return expit(_weighted(_features(shares), weights))
 
 
-def topic_scores(shares: Shares, weights: Floats) -> Floats:
-    """[doc, topic] the score of each text when the words of the other topics count less."""
-    emphasis = OTHER_TOPICS + (1 - OTHER_TOPICS) * np.eye(shares.cells.shape[1])
-    columns = []
-    for row in emphasis:
-        cells = shares.cells * row[:, None]
-        kept = cells.sum(axis=(1, 2))
-        stressed = shares._replace(cells=cells / kept[:, None, None], lengths=shares.lengths * kept)
-        columns.append(scores(stressed, weights))
-    return np.column_stack(columns)
+def linear_terms(
+    weights: Floats, level_probs: Floats, level_shares: Floats, topic_shares: Floats
+) -> tuple[float, Floats, float]:
+    """The log odds of an empty text, [word] each word's weight, and the wording's.
+
+    A word's takes its [word, sentiment] levels as they are alone, without the rest of its text.
+    """
+    (intercept, slope), levels, topics, (wording,) = np.split(
+        weights, [2, 2 + len(level_shares), -1]
+    )
+    levels = levels + slope * (2 * level_values(len(levels)) - 1)
+    intercept += topics @ (topic_shares - 1 / len(topics))
+    return intercept, (level_probs - level_shares) @ levels, wording
 
 
 def nonconformity(predictions: Floats, labels: Floats) -> Floats:
@@ -110,7 +114,7 @@ def _features(shares: Shares) -> Floats:
     levels *= np.sqrt(shares.lengths)[:, None]
     topics = np.einsum("djk->dj", shares.cells) - 1 / shares.cells.shape[1]
     evidence = _weighted(levels, 2 * level_values(levels.shape[1]) - 1)
-    return np.column_stack([np.ones(len(levels)), evidence, levels, topics])
+    return np.column_stack([np.ones(len(levels)), evidence, levels, topics, shares.wording])
 
 
 def _weighted(rows: Floats, weights: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The estimator class of every sentiment-topic model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -9,20 +9,24 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 lazy from matplotlib.figure import Figure
 
-from opinionlab.analysis import diagnostics, measures, topics
+from opinionlab.analysis import comparisons, diagnostics, measures, topics
 from opinionlab.analysis.alignment import Alignment
 from opinionlab.analysis.skill import Skill
-from opinionlab.corpus.dates import as_periods
 from opinionlab.corpus.documents import Documents
 from opinionlab.corpus.pipeline import is_count_matrix, row_index, text_column
+from opinionlab.corpus.tokens import Prose
 from opinionlab.estimators import running, scoring
 from opinionlab.estimators.running import PathLike, Progress
 from opinionlab.estimators.saving import models as saving
 from opinionlab.estimators.settings import require_whole
 from opinionlab.estimators.topics import convergence, length, logistic, new_texts, priors, tables
 from opinionlab.estimators.topics.calibration import calibrate
+from opinionlab.estimators.topics.explanation import explain
 from opinionlab.estimators.topics.heads import Head, PaperHead
+from opinionlab.estimators.topics.judge import Judge
 from opinionlab.estimators.topics.start import start
+from opinionlab.estimators.topics.survey import Survey
+from opinionlab.estimators.topics.watched import HeldOut
 from opinionlab.inference.ljst.problem import Floats, Problem, Structure
 from opinionlab.inference.ljst.result import Result
 from opinionlab.inference.ljst.run import Run
@@ -52,7 +56,9 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
     learn_priors: bool | str = True
     calibrate: bool = True
     lexicon: Any = "english"
-    stop_words: Any = "english"
+    topic_seeds: Any = None
+    language: str | None = "auto"
+    stop_words: Any = "auto"
     negation: bool = True
     min_count: int = 1
     score_range: tuple[float, float] | None = None
@@ -84,6 +90,8 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
             "learn_priors": "paper",
             "calibrate": False,
             "lexicon": None,
+            "language": "en",
+            "stop_words": "english",
             "negation": False,
         }
         return cls(**settings | cls._paper | changes)
@@ -115,6 +123,8 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         self.seed_, self.pipeline_, self.scale_ = new.seed, new.pipeline, new.scale
         self.lexicon_report_, self.empty_rows_ = new.lexicon_report, new.empty_rows
         self.run_: Run | None = new.run
+        self.named_ = new.named
+        self.held_out_: HeldOut | None = None
         self.watched_, self.ties_sorted_, self.finished_ = new.watched, True, False
         running.drive(self, self._finish, checkpoint, progress, self._extend)
         return self
@@ -155,9 +165,7 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
 
     def predict(self, texts: Any) -> Floats:
         """One score for each text, on the scale of the labels: the mean over the chains."""
-        documents = self._documents(texts, scored=True)
-        shares = new_texts.scores(self.pipeline_, self.head_, documents, self.n_jobs)
-        return self.scale_.from_unit(shares)
+        return self.survey(texts).predictions
 
     def predict_interval(self, texts: Any, level: float = 0.9) -> pd.DataFrame:
         """Columns `prediction`, `lower`, `upper` and `known_words`.
@@ -165,12 +173,12 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         The bounds hold a new text's label with probability `level`. Without labels or calibration
         they are the ends of the scale.
         """
-        documents = self._documents(texts, scored=True)
-        shares = new_texts.scores(self.pipeline_, self.head_, documents, self.n_jobs)
+        prose = self._prose(texts, scored=True)
+        shares = new_texts.scores(self.pipeline_, self.head_, prose, self.n_jobs)
         bounds = np.array(logistic.interval(shares, self.head_.trust.errors, level))
         lower, upper = np.sort(self.scale_.from_unit(bounds), axis=0)
         columns = {"prediction": self.scale_.from_unit(shares), "lower": lower, "upper": upper}
-        return pd.DataFrame(columns | {"known_words": documents.lengths}, row_index(texts))
+        return pd.DataFrame(columns | {"known_words": self._judge.n_known(prose)}, row_index(texts))
 
     def score(self, texts: Any, scores: Any = None, sample_weight: Any = None) -> float:
         """R² on the labelled texts."""
@@ -181,30 +189,86 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         return scoring.r_squared(predictions, labels, sample_weight)
 
     def transform(self, texts: Any) -> pd.DataFrame:
-        """[text, topic] the posterior mean topic shares θ."""
+        """[text, topic] the posterior mean topic shares θ, of what the named topics leave."""
         return self._topic_shares(texts)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names that scikit-learn gives the columns of `transform`."""
-        return np.array([f"topic{n}" for n in range(self._result.shape[0])], dtype=object)
+        names = tables.topic_index(self._result, self.named_)
+        return np.array([n if isinstance(n, str) else f"topic{n}" for n in names], dtype=object)
 
     def topic_sentiment(self, texts: Any) -> pd.DataFrame:
-        """[text, topic] a score for each. It means little where the topic's share is small."""
-        documents = self._documents(texts, scored=True)
-        shares = new_texts.topic_scores(self.pipeline_, self.head_, documents)
-        return _by_topic(self.scale_.from_unit(shares), texts)
+        """[text, topic] the score of the passages about it; NaN if the text does not mention it.
+
+        With `calibrate=False` the free topics have the paper's scores, by π, and none is NaN.
+        """
+        survey = self.survey(texts)
+        table = survey.scores
+        if isinstance(self.head_, PaperHead):
+            documents = self.pipeline_.encode(survey.prose.topical())
+            shares = new_texts.topic_scores(self.pipeline_, self.head_, documents)
+            table.iloc[:, -shares.shape[1] :] = self.scale_.from_unit(shares)
+        return table
+
+    def opinions(self, texts: Any, n_words: int = 8, *, level: float = 0.95) -> pd.DataFrame:
+        """For each topic: its `mentions`, their mean `score`, and what is said for and against it.
+
+        `share` is of all texts, and `complaints` and `praise` are shares of the mentions. Each has
+        an interval. Each side has its telling words, with their numbers of texts, and a quotation.
+        """
+        return self.survey(texts).opinions(n_words, level)
 
     def sentiment_by(
-        self, texts: Any, groups: Any, *, freq: str | None = None, dayfirst: bool | None = None
+        self,
+        texts: Any,
+        groups: Any = None,
+        *,
+        dates: Any = None,
+        freq: str | None = None,
+        dayfirst: bool | None = None,
+        level: float = 0.95,
+        tidy: bool = False,
     ) -> pd.DataFrame:
-        """For each group: its texts, mean prediction, and mean score for each topic.
+        """For each group: its texts, mean prediction, and mean score for each topic, with details.
 
-        `groups` has a value for each text. With `freq`, such as "M" or "Y", they are dates.
-        `dayfirst` says whether 01/02/2024 is in February, where no other date settles it.
+        Those are a topic's mentions, their share, and the difference from the other groups, with
+        intervals. A topic that nobody in a group mentions has NaN.
+
+        Args:
+            texts: as for `predict`.
+            groups: a value for each text, or a table of several such columns.
+            dates: one for each text. Without them, `freq` takes the last of the groups for dates.
+            freq: the period, such as "Q" or "Y"; by default months.
+            dayfirst: whether 01/02/2024 is in February, where no other date settles it.
+            level: of the intervals.
+            tidy: whether to give a row for each group and topic, in place of many columns.
         """
-        groups = groups if freq is None else as_periods(groups, freq, dayfirst)
-        scores, shares = self.topic_sentiment(texts), self._topic_shares(texts)
-        return topics.sentiment_by(self.predict(texts), scores, shares, groups)
+        survey = self.survey(texts)
+        keys = comparisons.group_keys(groups, dates, freq, dayfirst, len(survey.rows))
+        table = survey.sentiment_by(keys, level)
+        return table if tidy else comparisons.widened(table, survey.judge.topics)
+
+    def topic_effects(self, texts: Any, scores: Any = None, *, level: float = 0.95) -> pd.DataFrame:
+        """For each topic, how the rating differs with a `mention`, and with a `complaint` about it.
+
+        Both hold the other topics and the length equal, and have an interval and a p-value. The
+        second is beside another mention, and needs 200 ratings that follow the words.
+        """
+        return self.survey(texts).topic_effects(scores, level)
+
+    def explain(self, texts: Any) -> pd.DataFrame:
+        """Each `prediction` as a sum: the `baseline`, each topic, the `rest`, and the `context`.
+
+        `words` divides the topics' parts and the rest among the words. The context is what the
+        subject of a text, and its words taken together, add to that.
+        """
+        return explain(self.survey(texts))
+
+    def survey(self, texts: Any) -> Survey:
+        """The texts read once, for several of the tables above, their quotations and a plot."""
+        texts = list(texts) if isinstance(texts, Iterator) else texts
+        prose = self._prose(texts, scored=True)
+        return Survey(self._judge, self.scale_, texts, prose, self.n_jobs)
 
     def perplexity(self, texts: Any, n_particles: int | None = None) -> float:
         """Held-out perplexity per known word (per biterm for Bi-LJST), by a particle filter.
@@ -222,12 +286,16 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
     def topics(
         self, n_words: int = 8, *, relevance: float = 0.4, level: float = 0.9
     ) -> pd.DataFrame:
-        """A row for each topic: its share of the corpus, mean score, stability and words.
+        """A row for each topic: its share of the corpus, its texts' mean score, stability, words.
 
-        Then come posterior intervals of the share and the score, with probability `level`.
+        Then come intervals of the share and the score, with probability `level`.
         """
-        result = self._result
-        return tables.overview(result, self.scale_, self.vocabulary_, n_words, relevance, level)
+        table = tables.overview(self._result, self.named_, self.scale_, level)
+        words = tables.leading_words(
+            self.result_, self.named_, self.vocabulary_, n_words, relevance
+        )
+        table.insert(3, "words", topics.joined(words))
+        return table
 
     def top_words(self, n_words: int = 10, *, relevance: float = 0.6) -> pd.DataFrame:
         """A row of words for each topic and sentiment, best first.
@@ -235,11 +303,12 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         `relevance` 1 ranks words by probability, and 0 by how much more likely they are here than
         in the corpus.
         """
-        return tables.top_words(self._result, self.scale_, self.vocabulary_, n_words, relevance)
+        fit = self._result, self.named_, self.scale_, self.vocabulary_
+        return tables.top_words(*fit, n_words, relevance)
 
     def coherence(self, texts: Any, n_words: int = 10) -> pd.DataFrame:
         """UMass and NPMI of each topic's most probable words, by where they meet in `texts`."""
-        words = topics.top_words(tables.topic_words(self._result), self.vocabulary_, n_words, 1.0)
+        words = tables.leading_words(self._result, self.named_, self.vocabulary_, n_words, 1.0)
         words = words[(words != "").sum(axis=1) > 1]
         found = measures.coherence(words.to_numpy(), self.pipeline_.reader(texts))
         return found.set_axis(words.index)
@@ -249,12 +318,16 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         if is_count_matrix(texts):
             raise ValueError("Typical documents are chosen among texts, not rows of counts.")
         shares, documents = self._topic_shares(texts), self._documents(texts)
-        merit = shares * topics.typicality(documents, tables.topic_words(self.result_))
+        counts = [self.named_.counts.T] if self.named_ else []
+        fits = [topics.typicality(documents, each)[:, :-1] for each in counts]
+        fits.append(topics.typicality(documents, tables.topic_words(self.result_)))
+        merit = shares * np.hstack(fits)
         return topics.typical_documents(merit, shares, list(text_column(texts)), n_documents)
 
     def plot(self) -> Figure:
-        """Each topic's share of the corpus, divided by sentiment."""
-        return plot_topics(self.cell_shares_, self.topics(5)["words"].tolist())
+        """Each free topic's share of the corpus, divided by sentiment."""
+        shares = self.cell_shares_
+        return plot_topics(shares, self.topics(5)["words"].tolist()[-len(shares) :])
 
     def pyldavis_inputs(self) -> dict[str, Any]:
         """Keywords for ``pyLDAvis.prepare`` that keep our topic numbers."""
@@ -298,6 +371,16 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
     def vocabulary_(self) -> list[str]:
         """The words, most frequent first."""
         return self.pipeline_.vocabulary
+
+    @property
+    def language_(self) -> str | None:
+        """The code of the language in which texts are read."""
+        return self.pipeline_.reader.language
+
+    @property
+    def seed_report_(self) -> pd.DataFrame | None:
+        """For each `topic` and `seed`, the `forms` that were found, and in how many `texts`."""
+        return self.named_.report if self.named_ else None
 
     @property
     def score_range_(self) -> tuple[float, float]:
@@ -394,33 +477,44 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
     def _finish(self) -> None:
         run, seed = running.require_run(self), self.seed_ % 2**63
         self.result_: Result = run.result()
-        self.head_: Head = (
-            calibrate(run, self.result_, self.watched_, self.pipeline_, self.scale_, seed)
-            if self.watched_
-            else PaperHead(self.result_, self.scale_, seed)
-        )
+        self.head_: Head = PaperHead(self.result_, self.scale_, seed)
+        if watched := self.watched_:
+            fit = run, self.result_, watched, self.pipeline_, self.scale_
+            self.head_, shares = calibrate(*fit, seed)
+            if watched.rows is not None:
+                self.held_out_ = HeldOut(watched.rows, self.scale_.from_unit(shares))
+
+    @property
+    def _judge(self) -> Judge:
+        return Judge(self.pipeline_, self.head_, self.named_)
 
     @property
     def _result(self) -> Result:
         running.require_fitted(self)
         return self.result_
 
-    def _documents(self, texts: Any, scored: bool = False) -> Documents:
+    def _prose(self, texts: Any, scored: bool = False) -> Prose:
         if not self.can_predict_ and scored:
             raise ValueError(
                 "This fit had no labels and found no lexicon word, so nothing says which "
                 "sentiment level is the positive one: give some scores or seed words."
             )
+        self.pipeline_.require_order(texts)
+        return self.pipeline_.reader.prose(texts)
+
+    def _documents(self, texts: Any) -> Documents:
+        running.require_fitted(self)
         return self.pipeline_.documents(texts)
 
     def _topic_shares(self, texts: Any) -> pd.DataFrame:
         """`transform`, in a form that scikit-learn's `set_output` does not change."""
-        documents = self._documents(texts)
-        return _by_topic(new_texts.topic_shares(self.pipeline_, self.head_, documents), texts)
+        prose, judge = self._prose(texts), self._judge
+        documents = self.pipeline_.encode(prose.topical())
+        shares = new_texts.topic_shares(self.pipeline_, self.head_, documents)
+        if self.named_:
+            named = judge.named_shares(prose)
+            shares = np.hstack([named, shares * (1 - named.sum(axis=1, keepdims=True))])
+        return pd.DataFrame(shares, row_index(texts), judge.topics)
 
     def _training_shares(self) -> Floats:
         return running.require_run(self).document_shares(self.best_chain_)
-
-
-def _by_topic(values: Floats, texts: Any) -> pd.DataFrame:
-    return pd.DataFrame(values, row_index(texts)).rename_axis(columns="topic")

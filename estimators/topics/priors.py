@@ -22,7 +22,7 @@ def sentiment_prior(labels: Floats, n_topics: int, n_levels: int, form: str) -> 
         level = np.maximum(np.floor(labels * n_levels + 1e-9) - 1, 0)[:, None]
         factors = np.where(unlabelled, 1, 0.2 + (level == np.arange(n_levels)))
         return factors * 10 / (n_topics * n_levels)
-    labelled = LABEL_FLOOR + LABEL_MASS * _nearness(labels, n_levels)
+    labelled = LABEL_FLOOR + LABEL_MASS * nearness(labels, n_levels)
     return np.where(unlabelled, UNLABELLED_PRIOR, labelled)
 
 
@@ -38,10 +38,10 @@ def level_scores(n_levels: int, form: str) -> Floats:
 
 def word_prior(beta: float, polarity: Floats, n_levels: int) -> Floats:
     """[sentiment, word] β, raised at the levels nearest to a word's polarity, which may be NaN."""
-    nearness = np.nan_to_num(_nearness((1 + polarity) / 2, n_levels))
-    return beta * (1 + LEXICON_WEIGHT * nearness.T)
+    nearest = np.nan_to_num(nearness((1 + polarity) / 2, n_levels))
+    return beta * (1 + LEXICON_WEIGHT * nearest.T)
 
 
-def _nearness(positions: Floats, n_levels: int) -> Floats:
+def nearness(positions: Floats, n_levels: int) -> Floats:
     """[position, level] weights that interpolate linearly between neighbouring levels."""
     return np.maximum(0, 1 - np.abs(positions[:, None] * (n_levels - 1) - np.arange(n_levels)))

@@ -88,7 +88,7 @@ def word_counts(labelled: Floats, everything: Floats, polarity: Floats, beta: fl
 def scoring_table(counts: WordCounts, smoothing: Smoothing) -> Floats:
     """[topic, sentiment, word] the smoothed φ."""
     weight = smoothing.topic_shrinkage * smoothing.shrinkage
-    by_word = _level_probs(np.einsum("wjk->wk", counts.labelled), counts, smoothing)
+    by_word = level_probs(np.einsum("wjk->wk", counts.labelled), counts, smoothing)
     in_topic = (counts.topics + counts.word_prior) / counts.topic_totals
     table = counts.labelled + weight * by_word[:, None]
     table *= (in_topic / (_sum_last(counts.labelled) + weight))[..., None]
@@ -107,7 +107,7 @@ def choose_smoothing(
     levels = levels - levels @ counts.level_shares
 
     def correlation(smoothing: Smoothing) -> float:
-        evidence = matrix @ (_level_probs(by_word, counts, smoothing) @ levels)
+        evidence = matrix @ (level_probs(by_word, counts, smoothing) @ levels)
         evidence /= np.sqrt(documents.lengths)
         return float(evidence @ (labels - labels.mean()) / (evidence.std() + 1e-12))
 
@@ -119,7 +119,7 @@ def level_values(n_levels: int) -> Floats:
     return np.linspace(0, 1, n_levels) if n_levels > 1 else np.array([0.5])
 
 
-def _level_probs(by_word: Floats, counts: WordCounts, smoothing: Smoothing) -> Floats:
+def level_probs(by_word: Floats, counts: WordCounts, smoothing: Smoothing) -> Floats:
     """[word, sentiment] p(k | w)."""
     sides = 2 * level_values(len(counts.level_shares)) - 1
     prior = counts.level_shares * np.exp(np.outer(smoothing.tilt * counts.polarity, sides))

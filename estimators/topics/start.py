@@ -1,17 +1,18 @@
 """From a model's settings and its texts to everything that stands before the first sweep."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from opinionlab.corpus.lexicon import polarities
 from opinionlab.corpus.matching import Spelling, lexicon_report, word_polarities
 from opinionlab.corpus.memory import require_memory
-from opinionlab.corpus.pipeline import Pipeline, Reader, duplicates, row_index, stop_list
+from opinionlab.corpus.pipeline import Pipeline, duplicates, reader_for, row_index
 from opinionlab.corpus.scale import score_scale
-from opinionlab.corpus.tokens import STOP_WORDS
+from opinionlab.corpus.seeds import checked_seeds
 from opinionlab.corpus.vocabulary import encode, select_vocabulary
 from opinionlab.estimators.methods import topic_method
 from opinionlab.estimators.scoring import read_scores
@@ -22,6 +23,7 @@ from opinionlab.estimators.settings import (
     require_whole,
 )
 from opinionlab.estimators.topics import length, priors, watched
+from opinionlab.estimators.topics.named import Named, fit_named
 from opinionlab.estimators.topics.scale import Scale, runs_backwards
 from opinionlab.estimators.topics.watched import Watched
 from opinionlab.inference.compiled.lanes import LANES
@@ -44,6 +46,7 @@ class Start(NamedTuple):
     empty_rows: Ints
     run: Run
     watched: Watched | None
+    named: Named | None
 
 
 def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> Start:
@@ -59,15 +62,22 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     is_gibbs, seed = method.name == "gibbs", draw_seed(model.random_state)
     n_chains = 0 if model.n_chains is None else require_whole(model.n_chains, "n_chains")
 
-    reader = Reader(stop_list(model.stop_words, STOP_WORDS, "en"), negation)
-    reader, tokens = reader.adapt(texts, terms)
+    seeds, texts = (
+        checked_seeds(model.topic_seeds),
+        [*texts] if isinstance(texts, Iterator) else texts,
+    )
+    wanted = [] if isinstance(model.lexicon, str) else list(polarities(model.lexicon))
+    wanted += [word for words in seeds.values() for word in words]
+    reader = reader_for(texts, terms, model.language, model.stop_words, negation, wanted)
+    prose = reader.prose(texts)
+    tokens = prose.topical()
     rows = row_index(scores if isinstance(scores, pd.Series) else texts)
     scores = read_scores(texts, scores, len(tokens.starts) - 1)
     ends = score_scale(scores, model.score_range, rows)
     vocabulary = select_vocabulary(tokens, require_whole(model.min_count, "min_count"))
     if not vocabulary:
         raise ValueError("No word is left to fit: the texts are empty or all stop words.")
-    spelling = Spelling(reader.stop_words, negation, reader.phrases)
+    spelling = Spelling(reader.stop_words, negation, reader.phrases, reader.language)
     report = lexicon_report(model.lexicon, vocabulary, tokens, spelling)
     lexicon = word_polarities(report, vocabulary, negation)
     unseen = lexicon.index[len(vocabulary) :].tolist() if calibrates else []
@@ -80,7 +90,9 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     steers = model._sees_labels and bool(labelled.any())
     backwards, pinned = runs_backwards(polarity, documents, scores), report["found"].any()
     scale = Scale(*ends, backwards, form, int(labelled.sum()), steers or bool(pinned))
-    labels = scale.to_unit(scores)
+    labels, copies, named = scale.to_unit(scores), duplicates(documents), None
+    if seeds:
+        named = fit_named(seeds, prose, vocabulary, labels, n_levels, reader.language, seed)
 
     n_units = int(pipeline.unit_counts(documents).sum())
     fits_lanes = is_gibbs and gibbs_lanes.takes_size(n_topics * n_levels, model._structure)
@@ -97,13 +109,16 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     if calibrates:
         chosen, places = watched.watch(documents, units, labels, lexicon.fillna(0).to_numpy(), seed)
         sum_rows = sparse.vstack([sum_rows, chosen.sum_rows(pipeline, places, n_units)], "csr")
+    if chosen and steers:
+        chosen = chosen.with_wording(prose, labels, copies, lexicon.dropna().to_dict(), seed)
+    del prose
     schedule = length.capped(schedule, model, n_units)._replace(
         in_lanes=is_gibbs and n_chains >= LANES_FROM
     )
     opening = None
     if is_gibbs and model.init == "search" and search.suits(problem):
         rng = np.random.default_rng([seed, 2])
-        opening = search.search(problem, duplicates(documents), schedule, rng)
+        opening = search.search(problem, copies, schedule, rng)
         n_settling = min(schedule.n_topic_sweeps, length.SETTLING_SWEEPS)
         schedule = schedule._replace(n_topic_sweeps=n_settling * (not opening.is_by_level))
     if is_gibbs:
@@ -111,7 +126,7 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     rngs = np.random.default_rng(seed).spawn(n_chains)
     chains = run.start(problem, method, schedule, sum_rows, rngs, opening)
     empty_rows = np.flatnonzero(documents.lengths == 0)
-    return Start(seed, pipeline, scale, report, empty_rows, chains, chosen)
+    return Start(seed, pipeline, scale, report, empty_rows, chains, chosen, named)
 
 
 def _sizes(model: Any) -> tuple[int, int]:

@@ -5,23 +5,41 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
+from scipy.special import entr, ndtri
 
 from opinionlab.analysis import topics
 from opinionlab.analysis.alignment import Alignment, align_topics
 from opinionlab.analysis.diagnostics import MIN_DRAWS
+from opinionlab.analysis.intervals import bounded, tail
 from opinionlab.estimators.topics import uncertainty
+from opinionlab.estimators.topics.named import Named
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.inference.ljst.problem import Floats
 from opinionlab.inference.ljst.result import Result
 from opinionlab.inference.ljst.stability import chain_stability
 
 MIN_UNLABELLED_UNITS = 200  # Unlabelled texts weigh as this many units, or a tenth of the labelled.
+SHARES, SCORES = ([name, f"{name}_lower", f"{name}_upper"] for name in ("share", "score"))
 
 
 def topic_words(result: Result) -> Floats:
     """[topic, word] mean counts."""
     return result.word_counts().sum(axis=1)
+
+
+def topic_index(result: Result, named: Named | None) -> pd.Index:
+    """The names of the named topics, and then the numbers of the free ones."""
+    numbers = pd.RangeIndex(result.shape[0], name="topic")
+    return pd.Index([*named.names, *numbers], object, name="topic") if named else numbers
+
+
+def leading_words(
+    result: Result, named: Named | None, vocabulary: list[str], n_words: int, relevance: float
+) -> pd.DataFrame:
+    """A row of words for each topic."""
+    parts = [topics.top_words(named.counts.T, vocabulary, n_words, relevance)[:-1]] if named else []
+    free = topics.top_words(topic_words(result), vocabulary, n_words, relevance)
+    return pd.concat([*parts, free]).set_axis(topic_index(result, named))
 
 
 def level_words(result: Result) -> Floats:
@@ -55,42 +73,55 @@ def stability(result: Result) -> Floats:
 
 
 def top_words(
-    result: Result, scale: Scale, vocabulary: list[str], n_words: int, relevance: float
-) -> pd.DataFrame:
-    """A row of words for each topic and sentiment."""
-    n_topics, n_levels, _ = result.shape
-    index = pd.MultiIndex.from_product([pd.RangeIndex(n_topics), scale.level_names(n_levels)])
-    rows = level_words(result).reshape(len(index), -1)
-    words = topics.top_words(rows, vocabulary, n_words, relevance)
-    return words.set_axis(index.set_names(["topic", "sentiment"]))
-
-
-def overview(
     result: Result,
+    named: Named | None,
     scale: Scale,
     vocabulary: list[str],
     n_words: int,
     relevance: float,
-    level: float,
 ) -> pd.DataFrame:
-    """A row for each topic."""
-    words = topics.top_words(topic_words(result), vocabulary, n_words, relevance)
+    """A row of words for each topic and sentiment. A named topic has none without labels."""
+    counts = [np.moveaxis(named.level_counts, 0, 2)] if named else []
+    rows = (each.reshape(-1, len(vocabulary)) for each in (*counts, level_words(result)))
+    words = pd.concat(topics.top_words(each, vocabulary, n_words, relevance) for each in rows)
+    index = topic_index(result, named), scale.level_names(result.shape[1])
+    return words.set_axis(pd.MultiIndex.from_product(index))
+
+
+def overview(result: Result, named: Named | None, scale: Scale, level: float) -> pd.DataFrame:
+    """A row for each topic, without its words. Named topics take their shares first."""
     cells, draws = cell_shares(result), uncertainty.topic_draws(result, scale)
-    levels = (cells + 1e-12) @ scale.level_scores(cells.shape[1]) / (cells + 1e-12).sum(axis=1)
+    values = scale.level_scores(cells.shape[1])
+    levels = (cells + 1e-12) @ values / (cells + 1e-12).sum(axis=1)
+    if result.text_shifts is not None:
+        levels = (levels + result.text_shifts * np.ptp(values[:2])).clip(values[0], values[-1])
     shares = cells.sum(axis=1)
     columns = {
         "share": shares,
         "score": scale.from_unit(levels) * np.where(scale.pinned & (shares > 0), 1, np.nan),
         "stability": stability(result),
-        "words": topics.joined(words),
     }
     has_draws = result.samples and result.n_kept >= MIN_DRAWS
     errors = {"share": 0, "score": uncertainty.label_errors(result, scale)}
-    for name, ends in (("share", (0, 1)), ("score", sorted((scale.low, scale.high)))):
+    for name in ("share", "score"):
         bounds = uncertainty.interval(getattr(draws, name), columns[name], errors[name], level)
-        bounds = bounds.clip(*ends)
         columns[f"{name}_lower"], columns[f"{name}_upper"] = bounds * (1 if has_draws else np.nan)
-    return pd.DataFrame(columns).rename_axis("topic")
+    table = pd.DataFrame(columns)
+    if named:
+        table[SHARES] *= 1 - named.shares.sum()
+        table = pd.concat([_of_named(named, scale, level), table])[list(columns)]
+    table[SHARES], table[SCORES] = (
+        table[SHARES].clip(0, 1),
+        table[SCORES].clip(scale.low, scale.high),
+    )
+    return table.set_axis(topic_index(result, named))
+
+
+def _of_named(named: Named, scale: Scale, level: float) -> pd.DataFrame:
+    reach, width = ndtri(tail(level)), scale.high - scale.low
+    columns = bounded("share", named.shares, reach * named.share_errors)
+    columns |= bounded("score", scale.from_unit(named.scores), reach * width * named.score_errors)
+    return pd.DataFrame(columns | {"stability": named.stability})
 
 
 def traces(result: Result, scale: Scale, with_cells: bool) -> dict[str, Any]:

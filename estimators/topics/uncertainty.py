@@ -1,11 +1,11 @@
 """How sure each topic's share and score are, by the kept draws of the cells."""
 
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
+from opinionlab.analysis.intervals import tail
 from opinionlab.estimators.topics.scale import Scale
 from opinionlab.inference.ljst.problem import Floats
 from opinionlab.inference.ljst.result import Result
@@ -45,10 +45,8 @@ def interval(draws: Floats, estimate: Floats, error: Any, level: float) -> Float
 
     It is widened by a further, independent standard `error`.
     """
-    if not isinstance(level, Real) or not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, not {level!r}.")
-    ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=(0, 1))
-    widths = np.hypot(ends - draws.mean(axis=(0, 1)), ndtri((1 + level) / 2) * error)
+    ends = np.quantile(draws, [1 - tail(level), tail(level)], axis=(0, 1))
+    widths = np.hypot(ends - draws.mean(axis=(0, 1)), ndtri(tail(level)) * error)
     return estimate + widths * [[-1], [1]]
 
 

@@ -26,6 +26,7 @@ class Result:
         max_kept: the cap on the kept draws, if the run chose its own length; else 0.
         stability: [topic] by searches of halves of the texts, if the chains started from a search.
         label_errors: [topic] from `label_error`, if only some texts have a label.
+        text_shifts: [topic] from `text_shifts`.
     """
 
     structure: Structure
@@ -42,6 +43,7 @@ class Result:
     max_kept: int = 0
     stability: Floats | None = None
     label_errors: Floats | None = None
+    text_shifts: Floats | None = None
 
     @property
     def shape(self) -> tuple[int, int, int]:

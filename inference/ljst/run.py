@@ -12,9 +12,9 @@ from opinionlab.inference import driver
 from opinionlab.inference.driver import Chain
 from opinionlab.inference.ljst import tally, uncollapsed
 from opinionlab.inference.ljst.gibbs import with_sentiments
-from opinionlab.inference.ljst.label_error import label_error
 from opinionlab.inference.ljst.leg import Leg, Record, sum_blocks
 from opinionlab.inference.ljst.matching import cell_order, matched_orders, renumbered
+from opinionlab.inference.ljst.mean_levels import label_error, text_shifts
 from opinionlab.inference.ljst.priors import minka_topic_prior, minka_word_scale
 from opinionlab.inference.ljst.problem import Floats, Ints, Problem
 from opinionlab.inference.ljst.result import Result
@@ -111,7 +111,8 @@ class Run:
         if self.halves is not None:
             cells = result.pooled_sums.toarray().reshape(2, -1, *result.shape[:2])
             stability = split_half_stability(cells.sum(axis=(0, 3)).T, self.halves)
-        return replace(result, stability=stability, label_errors=errors)
+        shifts = text_shifts(problem, self._draws[result.best_chain], labelled | ~labelled.any())
+        return replace(result, stability=stability, label_errors=errors, text_shifts=shifts)
 
     def document_shares(self, number: int) -> Floats:
         """[doc, topic, sentiment] the mean shares, given one chain's last draw or estimate."""

@@ -14,22 +14,29 @@ N_CUTS = 40
 def aspect_f1(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
     """Macro F1 over negative, neutral and positive, by topic scores and by the document's score.
 
-    Each aspect takes the topic whose share correlates best with it, and scores are cut into three
-    classes where F1 is highest, both on `train`. Aspects marked "conflict" are left out.
+    Each aspect takes the topic of its name, or else the one whose share correlates best with it,
+    and scores are cut into three classes where F1 is highest, both on `train`. A topic that is not
+    mentioned takes the document's score. Aspects marked "conflict" are left out.
     """
-    shares, seen = model.transform(train["text"]).to_numpy(), _mentions(train)
+    table, seen = model.transform(train["text"]), _mentions(train)
+    shares = table.to_numpy()
     centred = (shares - shares.mean(axis=0)) / (shares.std(axis=0) + 1e-12)
     topic_of = {
         name: centred[rows["row"]].mean(axis=0).argmax() for name, rows in seen.groupby("aspect")
     }
+    topic_of |= {name: n for n, name in enumerate(table.columns) if name in topic_of}
 
     def scored(table: pd.DataFrame) -> pd.DataFrame:
         mentions = _mentions(table)
         mentions = mentions[mentions["aspect"].isin(topic_of)]
-        by_topic = model.topic_sentiment(table["text"]).to_numpy()
+        by_topic, whole = (
+            model.topic_sentiment(table["text"]).to_numpy(),
+            model.predict(table["text"]),
+        )
+        by_topic = np.where(np.isnan(by_topic), whole[:, None], by_topic)
         return mentions.assign(
             f1_topics=by_topic[mentions["row"], mentions["aspect"].map(topic_of)],
-            f1_document=model.predict(table["text"])[mentions["row"]],
+            f1_document=whole[mentions["row"]],
         )
 
     known, new, results = scored(train), scored(test), {}

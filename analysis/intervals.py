@@ -1,0 +1,87 @@
+"""Means and shares of groups of texts, with confidence intervals. Copies are one observation."""
+
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtr, stdtrit
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+
+POOLED_TEXTS = 20  # A group's variance is shrunk to everybody's, as if by so many more texts.
+MIN_TEXTS = 3
+
+
+def tail(level: float) -> float:
+    """The quantile at which an interval of this level ends."""
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return (1 + level) / 2
+
+
+def bounded(name: str, estimate: Floats, reach: Floats) -> dict[str, Floats]:
+    """The three columns of an estimate and its interval."""
+    return {name: estimate, f"{name}_lower": estimate - reach, f"{name}_upper": estimate + reach}
+
+
+class Groups(NamedTuple):
+    """[text] the number of each text's group, and one number for its copies in that group."""
+
+    numbers: Ints
+    copies: Ints
+    n_groups: int
+
+    def sums(self, values: NDArray) -> Floats:
+        """[group] of [text] values."""
+        return np.bincount(self.numbers, values, self.n_groups)
+
+    def sizes(self, counted: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+        """[group] the counted texts, NaN for none, and the sum of their numbers of copies.
+
+        The first squared, over the second, is how many independent texts they are worth.
+        """
+        n_texts = self.sums(counted)
+        repeats = self.sums(np.bincount(self.copies, counted)[self.copies] * counted)
+        return np.where(n_texts > 0, n_texts, np.nan), repeats
+
+    def shares(
+        self, name: str, holds: NDArray, counted: NDArray, level: float
+    ) -> dict[str, Floats]:
+        """The share of the counted texts for which something holds, with Wilson's interval."""
+        n_texts, repeats = self.sizes(counted)
+        share, widening = self.sums(holds & counted) / n_texts, ndtri(tail(level)) ** 2
+        widening = widening * repeats / n_texts**2
+        centre = (share + widening / 2) / (1 + widening)
+        reach = np.sqrt(widening * share * (1 - share) + widening**2 / 4) / (1 + widening)
+        return bounded(name, centre, reach) | {name: share}
+
+    def means(self, scores: Floats, ends: tuple[float, float], level: float) -> dict[str, Floats]:
+        """Each group's mean `score`, and its `difference` from the other groups'. NaN is no score.
+
+        The intervals are Student's, and `p_value` is that of no difference.
+        """
+        counted = ~np.isnan(scores)
+        (n_texts, repeats), n_all = self.sizes(counted), int(counted.sum())
+        scores, n_others = np.nan_to_num(scores), np.where(n_texts < n_all, n_all - n_texts, np.nan)
+        mean = self.sums(scores) / n_texts
+        pooled = scores[counted].var(ddof=1) if n_all >= MIN_TEXTS else np.nan
+        squares = self.sums(np.where(counted, scores - mean[self.numbers], 0) ** 2)
+        borrowed = np.minimum(n_all - n_texts, POOLED_TEXTS)
+        freedom = np.maximum(n_texts - 1 + borrowed, 1)
+        own = (squares + borrowed * pooled) / freedom * repeats / n_texts**2
+        quantile = stdtrit(freedom, tail(level))
+        found = {k: v.clip(*ends) for k, v in bounded("score", mean, quantile * own**0.5).items()}
+
+        difference = mean - (scores.sum() - mean * n_texts) / n_others
+        error = np.sqrt(own + pooled * (repeats.sum() - repeats) / n_others**2).clip(1e-12)
+        found |= bounded("difference", difference, quantile * error)
+        return found | {"p_value": 2 * stdtr(freedom, -np.abs(difference) / error)}
+
+
+def grouped(numbers: Ints, copies: Ints) -> Groups:
+    """From [text] the groups' numbers, and one number for the copies of a text anywhere."""
+    within = pd.factorize(numbers.astype(np.int64) * len(copies) + copies)[0]
+    return Groups(numbers, within, int(numbers.max()) + 1)

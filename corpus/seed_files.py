@@ -1,0 +1,50 @@
+"""The seeds of named topics, from a file."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from opinionlab.corpus.columns import name_key
+from opinionlab.corpus.seeds import checked_seeds
+from opinionlab.corpus.sources import Reading, decode, read_bytes
+
+NAMES = {"topic", "name", "aspect", "category"}
+_SEPARATORS = re.compile("[,;\t、，]")
+_NAMED_LINE = re.compile("([^:：,;\t]+)[:：](.*)")
+
+
+def read_seeds(path: str | os.PathLike) -> dict[str, list[str]]:
+    """Lines such as ``service: waiter, staff``, a table of `topic` and `word`, or a JSON object."""
+    path = Path(path).expanduser()
+    reading = Reading(path.name)
+    text = decode(read_bytes(path)[0], None, reading)
+    try:
+        return checked_seeds(json.loads(text) if text.lstrip().startswith("{") else _parsed(text))
+    except ValueError as error:
+        raise ValueError(f"In {path.name}: {error}") from None
+
+
+def _parsed(text: str) -> dict[str, list[str]]:
+    lines = [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
+    named = [match for line in lines if (match := _NAMED_LINE.fullmatch(line))]
+    rows = [row for row in map(_cells, lines) if row]
+    if named and len(named) == len(lines):
+        rows = [[match[1].strip(" \"'"), *_cells(match[2])] for match in named]
+    elif rows and name_key(rows[0][0]) in NAMES:
+        rows = rows[1:]
+    elif len({row[0] for row in rows}) == len(rows):  # The names might run down, or across.
+        rows = []
+    if not rows or any(len(row) < 2 for row in rows):
+        raise ValueError(
+            "write each topic on a line, as in 'service: waiter, staff', or give a table with the "
+            "columns topic and word."
+        )
+    seeds: dict[str, list[str]] = {}
+    for name, *words in rows:
+        seeds.setdefault(name, []).extend(words)
+    return seeds
+
+
+def _cells(line: str) -> list[str]:
+    return [cell for part in _SEPARATORS.split(line) if (cell := part.strip(" \"'[]"))]

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from opinionlab.analysis.intervals import Floats, Ints
+from opinionlab.analysis.intervals import Floats
 from opinionlab.corpus.vocabulary import best_first
 
 MIN_TEXTS = 3  # Behind a word.
-MIN_Z = 2.0  # Of its log odds ratio between the sides.
+MIN_RATIO, MIN_Z = 1.5, 2.0  # Between its rates on the two sides, and of that ratio's logarithm.
+SLIGHT, STRONG = 0.1, 0.5  # Weights of a word, in the log odds of a text of one word.
 N_CANDIDATES = 5  # For each word that is asked for.
 NEAR_COPY = 0.7  # The share of their words that two passages or sentences have in common.
 MAX_COMPARED = 20  # With more texts behind a word, near-copies cannot be all that it rests on.
@@ -20,29 +21,30 @@ def telling_words(
     holds: sparse.csr_array,
     sides: tuple[NDArray[np.bool_], NDArray[np.bool_]],
     everywhere: Floats,
+    leanings: Floats,
     terms: Sequence[str],
     n_words: int,
 ) -> dict[str, int]:
     """The first side's words, best first, and how many of its texts hold each.
 
-    A word must be clearly commoner there than on the other side. Those are ranked by their texts
-    times their log lift over `everywhere`, so "bland" comes before "bad", which suits any topic.
+    A word must lean to that side and be commoner there: significantly, unless it leans strongly.
+    Words that belong to the topic come first, so "bland" before "bad", which suits any.
 
     Args:
         holds: [text, term] 1 where a text's passages about the topic hold the term.
-        sides: [text] who is on each.
+        sides: [text] who is on that side, and who else mentions the topic.
         everywhere: [term] its share of all topics' passages.
+        leanings: [term] its weight in the head, towards that side.
         terms: their names.
         n_words: at most so many.
     """
     own, other = (side.astype(float) @ holds for side in sides)
-    rates = [
-        (counts + 0.5) / (counts.sum() + 0.5 * np.count_nonzero(own + other) + 1)
-        for counts in (own, other)
-    ]
-    scores = np.log(rates[0] / rates[1]) / np.sqrt(1 / (own + 0.5) + 1 / (other + 0.5))
-    found = np.flatnonzero((own >= MIN_TEXTS) & (scores >= MIN_Z) & (rates[0] >= 2 * rates[1]))
-    merit = own[found] ** 0.7 * np.log1p(own[found] / max(own.sum(), 1) / everywhere[found]) ** 1.5
+    ratios = own / max(own.sum(), 1) / ((other + 0.5) / (other.sum() + 1))
+    scores = np.log(ratios.clip(1)) / np.sqrt(1 / (own + 0.5) + 1 / (other + 0.5))
+    is_clear = ((scores >= MIN_Z) & (leanings >= SLIGHT)) | (leanings >= STRONG)
+    found = np.flatnonzero((own >= MIN_TEXTS) & (ratios >= MIN_RATIO) & is_clear)
+    lifts = np.log1p(own[found] / max(own.sum(), 1) / everywhere[found])
+    merit = (own[found] * leanings[found].clip(max=2 * STRONG)) ** 0.7 * lifts**2
     best = found[best_first(merit, [terms[term] for term in found])][: N_CANDIDATES * n_words]
     side, words = holds[sides[0]], {}
     for term, column in zip(best, side[:, best].T.tolil().rows, strict=True):
@@ -62,8 +64,3 @@ def distinct(candidates: Iterable[set], seen: list[set] | None = None) -> Iterat
         if all(len(words & each) < NEAR_COPY * len(words | each) for each in seen):
             seen.append(words)
             yield position
-
-
-def first_copies(copies: Ints) -> NDArray[np.bool_]:
-    """[text] whether it is the first with its number."""
-    return np.isin(np.arange(len(copies)), np.unique(copies, return_index=True)[1])

@@ -32,7 +32,7 @@ def plot_topics(cell_shares: pd.DataFrame, labels: Sequence[str]) -> Figure:
 
 
 def plot_opinions(counts: pd.DataFrame) -> Figure:
-    """For each row, its `complaints` to the left and its `praise` to the right, the worst on top."""
+    """For each row, its `complaints` to the left and its `praise` to the right, worst first."""
     counts = counts.iloc[np.argsort(-counts["complaints"].to_numpy(), kind="stable")]
     figure = Figure(figsize=(5.5, 0.9 + 0.42 * len(counts)), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(counts))

@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from opinionlab.corpus.documents import Documents
-from opinionlab.corpus.pipeline import duplicate_texts
 from opinionlab.corpus.texts import LISTS
 
 Floats = NDArray[np.float64]
@@ -18,14 +17,15 @@ N_CHARACTERISTIC = 30
 
 
 def top_words(
-    counts: Floats, vocabulary: Sequence[str], n_words: int, relevance: float
+    counts: Floats, vocabulary: Sequence[str], n_words: int, relevance: float, rare: Any = None
 ) -> pd.DataFrame:
     """For each row of [row, word] counts, the words with the highest p(w | row) / p(w)^(1 − λ).
 
-    λ is `relevance`. A row that holds fewer words is padded with "".
+    λ is `relevance`. [word] `rare` ones are left out. A row with too few is padded with "".
     """
     if not isinstance(n_words, Integral) or n_words < 1 or not 0 <= relevance <= 1:
         raise ValueError("n_words must be at least 1, and relevance must lie between 0 and 1.")
+    counts = counts if rare is None else counts * ~rare
     best = _ranked(counts, relevance)[:, :n_words]
     used = np.take_along_axis(counts, best, axis=1) > 0
     words = np.where(used, np.array(vocabulary, dtype=object)[best], "")
@@ -46,12 +46,16 @@ def typicality(documents: Documents, counts: Floats) -> Floats:
 
 
 def typical_documents(
-    merit: pd.DataFrame, shares: pd.DataFrame, texts: Sequence[Any], n_documents: int
+    merit: pd.DataFrame,
+    shares: pd.DataFrame,
+    texts: Sequence[Any],
+    n_documents: int,
+    copies: NDArray[np.integer],
 ) -> pd.DataFrame:
-    """For each column of [text, topic] `merit`, the best distinct texts, with their `shares`."""
+    """For each column of [text, topic] `merit`, the best texts that are no `copies`."""
     if not isinstance(n_documents, Integral) or n_documents < 1:
         raise ValueError(f"The number of texts must be at least 1, not {n_documents!r}.")
-    rows, copies = [], duplicate_texts(texts)
+    rows = []
     for topic, column in merit.items():
         seen: set[int] = set()
         for row in np.argsort(-column.to_numpy(), kind="stable"):

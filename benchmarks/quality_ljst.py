@@ -9,7 +9,8 @@ from benchmarks import data
 from benchmarks.tables import write_table
 from opinionlab import LJST, BiLJST
 from opinionlab.analysis.measures import coherence
-from opinionlab.corpus.tokens import STOP_WORDS, tokenize
+from opinionlab.corpus.stop_words import STOP_WORDS
+from opinionlab.corpus.tokens import tokenize
 from opinionlab.validation.evaluation.ljst import evaluate_ljst, summarise_ljst, with_baselines
 
 FILES = ("stf_50k", "yelp50", "tweets")

@@ -11,7 +11,8 @@ import tomotopy
 from benchmarks import data
 from benchmarks.timing import alternate, row
 from opinionlab import LJST, BiLJST
-from opinionlab.corpus.tokens import STOP_WORDS, tokenize
+from opinionlab.corpus.stop_words import STOP_WORDS
+from opinionlab.corpus.tokens import tokenize
 from opinionlab.inference.ljst.gibbs import CollapsedGibbs
 from opinionlab.models.examples import hotel_reviews
 

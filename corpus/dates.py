@@ -59,7 +59,7 @@ def as_periods(values: Any, freq: str, dayfirst: bool | None = None) -> pd.Serie
         refuse(
             dates[differ.argmax()],
             "may have its day or its month first, and no other date settles it; "
-            "give dayfirst=True or dayfirst=False",
+            "give --dayfirst or --monthfirst (in Python, dayfirst=True or dayfirst=False)",
         )
     return pd.Series(periods.take(which, allow_fill=True), cells.index, name=cells.name)
 

@@ -21,6 +21,7 @@ from opinionlab.corpus.tokens import Prose, Tokens, from_counts, read_prose, tok
 from opinionlab.corpus.vocabulary import encode
 
 BYTES_PER_BITERM = 48  # While they are built.
+MIN_TEXTS, MANY_TEXTS = 3, 200
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Pipeline:
         unseen: words that the fit never saw, but a lexicon knows. Their numbers follow the others'.
         pairs: whether the units are biterms.
         window: how far apart a biterm's words may stand; None for all pairs.
+        rare: [word] whether too few texts hold it for it to describe anything, if that is known.
     """
 
     reader: Any
@@ -39,6 +41,7 @@ class Pipeline:
     unseen: list[str] = field(default_factory=list)
     pairs: bool = False
     window: int | None = None
+    rare: NDArray[np.bool_] | None = field(default=None, compare=False)
 
     def documents(self, texts: Any) -> Documents:
         """Each text's known words."""
@@ -134,6 +137,13 @@ def duplicates(documents: Documents) -> NDArray[np.intp]:
     codes = np.random.default_rng(0).integers(2**64, size=n_words, dtype=np.uint64)
     sums = documents.counts(n_words).astype(np.uint64) @ codes
     return pd.factorize(np.where(documents.lengths, sums, np.arange(len(sums), dtype=np.uint64)))[0]
+
+
+def rare_words(documents: Documents, copies: NDArray[np.intp], n_words: int) -> NDArray[np.bool_]:
+    """[word] whether it rests on one or two of many texts, given [doc] their `duplicates`."""
+    firsts = np.unique(copies, return_index=True)[1]
+    n_texts = np.bincount(documents.take(firsts).counts(n_words).indices, minlength=n_words)
+    return (n_texts < MIN_TEXTS) & (len(firsts) >= MANY_TEXTS)
 
 
 def duplicate_texts(texts: Iterable[Any]) -> NDArray[np.intp]:

@@ -16,7 +16,7 @@ from opinionlab.corpus.splitting import COMMA, FULL_STOP, is_unspaced, normalise
 from opinionlab.corpus.tokens import Prose, read_prose
 
 SHARED_LETTERS = 3  # Only a word that begins as a seed does is looked up as one of its forms.
-MIN_STEM = 4
+MAX_ENDING, MIN_STEM = 2, 4
 RESERVED = {"texts", "prediction", "baseline", "rest", "context", "words"}
 
 
@@ -111,14 +111,16 @@ def _forms_of_entry(
 
 
 def _forms(word: str, terms: set[str], language: str | None) -> frozenset[str]:
-    """The word, and the terms that are it or have the same lemma."""
+    """The word, and the terms that are its forms."""
     near = [term for term in terms if term.lower().startswith(word[:SHARED_LETTERS])]
     knows = language is not None and has_dictionary(language)
 
     def lemma(term: str) -> str:
         return simplemma.lemmatize(term.lower(), str(language)).lower() if knows else term.lower()
 
-    return frozenset({word, *(term for term in near if lemma(term) == lemma(word))})
+    # "Prices" is as good a seed as "price", but "parking" is not "park".
+    lemmas = {word, lemma(word)} if len(word) - len(lemma(word)) <= MAX_ENDING else {word}
+    return frozenset({word, *(term for term in near if {term.lower(), lemma(term)} & lemmas)})
 
 
 def _matches(seed: Seed, prose: Prose) -> NDArray[np.intp]:

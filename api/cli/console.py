@@ -22,8 +22,9 @@ def say(message: str) -> None:
     print(_printable(message), file=sys.stderr)
 
 
-def show(title: str, content: pd.DataFrame | str) -> None:
+def show(title: str, content: pd.DataFrame | str | list[str]) -> None:
     """A result, on stdout."""
+    content = "\n".join(f"- {line}" for line in content) if isinstance(content, list) else content
     text = _printable(f"{title}\n{content if isinstance(content, str) else as_text(content)}\n")
     print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
 

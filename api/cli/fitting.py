@@ -10,11 +10,12 @@ from typer import Option
 
 from opinionlab.cli import options as o
 from opinionlab.cli.console import progress_bar, read, say, show
-from opinionlab.estimators.registry import entry, entry_of
+from opinionlab.estimators.registry import TOPICS, entry, entry_of
 lazy from opinionlab.estimators.running import require_run
 lazy from opinionlab.estimators.saving.models import CHECKPOINT_FILE, MODEL_FILE, load
 lazy from opinionlab.report import folder
 lazy from opinionlab.report.folder import WRITERS, claimed, digest, require_free, require_untouched
+lazy from opinionlab.report.grouping import Grouping
 lazy from opinionlab.report.tables import to_csv
 
 
@@ -35,6 +36,16 @@ def fit(
     chains: Annotated[int | None, Option(help="Chains; for TLCM, starts.")] = None,
     method: Annotated[str | None, Option(help="The inference method.")] = None,
     lexicon: o.Lexicon = None,
+    seeds: o.Seeds = None,
+    language: o.Language = None,
+    by: Annotated[str | None, Option(metavar="COL", help="Compare this column's groups.")] = None,
+    date: Annotated[
+        str | None, Option(metavar="COL", help="Compare periods of these dates.")
+    ] = None,
+    freq: Annotated[str | None, Option(help="Their length: D, W, M, Q or Y.")] = None,
+    dayfirst: Annotated[
+        bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")
+    ] = None,
     paper: o.Paper = False,
     settings: o.Settings = None,
     seed: o.Seed = 0,
@@ -44,17 +55,21 @@ def fit(
     """Fit a model to a file; save it, with a report and tables."""
     family = entry(model).family
     given = {"n_topics": topics, family.steps: sweeps, family.chains: chains, "method": method}
+    given |= {"lexicon": lexicon, "topic_seeds": seeds, "language": language}
+    grouping = Grouping(by, date, freq, dayfirst)
+    if family is not TOPICS and grouping != Grouping():
+        raise ValueError("--by and --date compare the topics of a sentiment-topic model.")
     choices = {"text": text, "score": score, "encoding": encoding, "sheet": sheet}
     for role, choice in (("user", user), ("item", item)):
         choices[role] = choice if role in family.fits_on else "none"
     with claimed(out):
-        require_free(out, overwrite, inputs=(file, lexicon))
-        estimator = o.build(
-            model, paper, settings, lexicon=lexicon, random_state=seed, n_jobs=jobs, **given
-        )
+        require_free(out, overwrite, inputs=(file, lexicon, seeds))
+        estimator = o.build(model, paper, settings, random_state=seed, n_jobs=jobs, **given)
         table = read(file, family.fits_on, **choices)
+        grouping.keys(table)  # Whatever is wrong with them is said before the fit.
         estimator.notes = {"model": model, "file": str(file.resolve()), "sha256": digest(file)}
         estimator.notes |= {"choices": choices, "columns": table.attrs["reading"]["columns"]}
+        estimator.notes["grouping"] = grouping._asdict()
         run_and_report(estimator, partial(estimator.fit, table), table, out, is_new=True)
 
 
@@ -127,6 +142,7 @@ def run_and_report(
         if has_begun and checkpoint.exists():
             say(f"Interrupted. Go on with: opinionlab resume {out}")
         raise
+    table.attrs["grouping"] = _notes(estimator).get("grouping", {})
     for block in folder.write_results(estimator, table, out):
         if block.printed:
             show(block.title, block.content)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from opinionlab.estimators.registry import MODELS, entry
 lazy from opinionlab.corpus.reading import read_lexicon
+lazy from opinionlab.corpus.seed_files import read_seeds
 
 
 def _column(role: str) -> Any:
@@ -34,6 +35,11 @@ Settings = Annotated[
 Lexicon = Annotated[
     Path | None, Option(metavar="FILE", help="A table of words and their polarities.")
 ]
+Seeds = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Named topics, as lines like 'service: waiter, staff'."),
+]
+Language = Annotated[str | None, Option(help="A code such as de, if the detected one is wrong.")]
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
@@ -59,6 +65,8 @@ def build(model: str, paper: bool, pairs: list[str] | None, **given: Any) -> Any
     settings = {name: value for name, value in given.items() if value is not None}
     if "lexicon" in settings:
         settings["lexicon"] = read_lexicon(settings["lexicon"])
+    if "topic_seeds" in settings:
+        settings["topic_seeds"] = read_seeds(settings["topic_seeds"])
     settings |= parse_settings(pairs)
     known = kind().get_params()
     if unknown := settings.keys() - known.keys():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from html import unescape
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -18,9 +18,27 @@ MAX_SEARCHED = 20_000  # Reviews among which the typical ones are looked for.
 PACKAGES = ("opinionlab", "numpy", "numba", "scipy", "pandas", "arviz")
 
 
+class Side(NamedTuple):
+    """The complaints about a topic, or its praise. A quotation comes with its row."""
+
+    kind: str
+    heading: str
+    share: float
+    words: str
+    quotes: list[tuple[str, Any]]
+
+
+class Card(NamedTuple):
+    """What is said of one topic."""
+
+    name: str
+    summary: str
+    sides: tuple[Side, ...]
+
+
 @dataclass(frozen=True)
 class Block:
-    """A paragraph, a table or a figure.
+    """A paragraph, a list of sentences, a card, a table or a figure.
 
     Attributes:
         section: the heading under which the page shows it; "" leaves it off the page.

@@ -23,6 +23,8 @@ PAGE = "report.html"
 CHECKSUMS = ".report.sha256"  # It tells the files that we wrote from the user's own.
 TABLES = (
     *("unused_rows", "diagnostics", "lexicon", "topics", "top_words", "typical_texts"),
+    *("opinions", "quotations", "topic_effects", "text_topics", "seeds", "quality"),
+    *(f"sentiment_by_{name}" for name in ("group", "date", "group_and_date")),
     *("predictions", "preparation", "map_quality", "search", "trace"),
     *(
         f"{side}_{name}"

@@ -11,7 +11,7 @@ import pandas as pd
 lazy import matplotlib
 lazy from jinja2 import Environment
 
-from opinionlab.report.blocks import Block
+from opinionlab.report.blocks import Block, Card
 from opinionlab.report.tables import cells
 
 
@@ -29,9 +29,17 @@ def render(model: Any, table: pd.DataFrame, blocks: list[Block]) -> str:
     return Environment(autoescape=True).from_string(template).render(title=title, sections=sections)
 
 
+def _with_quotes(text: str) -> str:
+    return re.sub("`(.*?)`", r"“\1”", text)
+
+
 def _shown(content: Any) -> dict[str, Any]:
     if isinstance(content, str):
-        return {"text": re.sub("`(.*?)`", r"“\1”", content)}
+        return {"text": _with_quotes(content)}
+    if isinstance(content, list):
+        return {"lines": [*map(_with_quotes, content)]}
+    if isinstance(content, Card):
+        return {"card": content}
     if isinstance(content, pd.DataFrame):
         return dict(zip(("header", "rows", "numeric"), cells(content), strict=True))
 

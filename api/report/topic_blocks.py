@@ -1,6 +1,7 @@
 """The report of a sentiment-topic model."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,28 @@ import pandas as pd
 
 from opinionlab.analysis.topics import joined
 from opinionlab.corpus.matching import describe_unusable
-from opinionlab.report.blocks import Block, data_blocks, quoted, searched
+from opinionlab.estimators.topics.survey import Survey
+from opinionlab.report import findings
+from opinionlab.report.blocks import Block, data_blocks, quoted
 from opinionlab.report.tables import named_rows
+from opinionlab.validation.evaluation.ridge import beside_ridge
 lazy from opinionlab.analysis.diagnostic_plots import plot_trace
+
+MAX_RATINGS, N_BANDS = 11, 5  # More distinct labels than this are put into bands.
 
 
 def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
-    """The data, the topics, the quality and the convergence."""
-    rows = table.index[model.empty_rows_]
+    """The findings, the quality, the topics, the data and the convergence."""
+    rows, survey = table.index[model.empty_rows_], model.survey(table["text"])
+    by_text = survey.shares.add_prefix("share_")
+    if model.can_predict_:
+        yield from findings.blocks(model, table, survey)
+        by_text = by_text.join(survey.scores.add_prefix("score_"))
+        scored = table.filter(["score"]).join(survey.predict_interval())
+        yield Block("", "", scored.rename_axis("row"), "predictions")
+    yield Block("", "", by_text.rename_axis("row"), "text_topics")
+    yield from _quality(model, table)
+    yield from _topics(model, survey)
     yield from data_blocks(
         table, pd.DataFrame({"row": rows, "reason": "no word left"}, dtype=object)
     )
@@ -23,12 +38,11 @@ def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     low, high = model.score_range_
     sizes = (
         f"Texts with a score: {n_labels:,}, on a scale from {low:g} to {high:g}. "
+        f"Language: {model.language_ or 'none'}. "
         f"Distinct words: {len(model.vocabulary_):,}, of which the lexicon has {found.sum():,}."
     )
     yield Block("Data", "", f"{sizes} {describe_unusable(model.lexicon_report_)}".strip())
     yield Block("", "", model.lexicon_report_, "lexicon")
-    yield from _topics(model, table)
-    yield from _quality(model, table)
     chains = model.convergence().removeprefix(f"{model.skill_} ")
     yield Block("Convergence", "Convergence", chains, printed=True)
     if model.samples_:
@@ -48,16 +62,20 @@ def predictions(model: Any, table: pd.DataFrame, level: float) -> tuple[pd.DataF
     return found, remarks
 
 
-def _topics(model: Any, table: pd.DataFrame) -> Iterator[Block]:
-    yield Block("Topics", "Each topic's share of the words, by sentiment", model.plot())
-    yield Block("Topics", "Topics", model.topics(), "topics", printed=True)
+def _topics(model: Any, survey: Survey) -> Iterator[Block]:
+    overview = model.topics().sort_values("share", ascending=False, kind="stable")
+    yield Block("Topics", "Topics", overview, "topics", printed=True)
     where = "separate halves of the texts" if model.result_.is_pooled else "the other chains"
     note = (
-        f"Score is a topic's mean sentiment. Stability is how alike its words come out in "
+        f"Score is the mean sentiment of the whole texts on a topic. "
+        f"Stability is how alike its words come out in "
         f"{where}: 0 for noise, 1 at best. "
         "Lower and upper bound a 90% interval, for these texts and these topics."
     )
     yield Block("Topics", "", note)
+    if model.seed_report_ is not None:
+        yield Block("Topics", "Seeds", model.seed_report_, "seeds", printed=True)
+    yield Block("Topics", "Each topic's share of the words, by sentiment", model.plot())
     words = model.top_words()
     by_level = pd.Series(joined(words.iloc[:, :6]), words.index).unstack(sort=False)
     shown = by_level.iloc[:, np.unique([0, by_level.shape[1] // 2, by_level.shape[1] - 1])]
@@ -66,7 +84,7 @@ def _topics(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     yield Block("Topics", "Words by sentiment", shown)
     tidy = words.stack().rename("word").to_frame()
     yield Block("", "", tidy[tidy["word"] != ""], "top_words")
-    typical = model.typical_documents(searched(table)["text"], 2)
+    typical = survey.typical_documents(2)
     yield Block("Topics", "Typical texts", quoted(typical), "typical_texts")
 
 
@@ -76,6 +94,24 @@ def _quality(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     else:
         text = "There is no figure of quality, since it needs labels and calibration."
     yield Block("Quality", "Quality", text, printed=True)
-    if model.can_predict_:
-        scored = table.filter(["score"]).join(model.predict_interval(table["text"]))
-        yield Block("", "", scored.rename_axis("row"), "predictions")
+    if not model.skill_ or model.held_out_ is None:
+        return
+    found = beside_ridge(table, model.held_out_)
+    scores = found.pop("score")
+    squares = found.sub(scores, axis=0).pow(2).add_suffix("_rmse")
+    bands = scores
+    if scores.nunique() > MAX_RATINGS:
+        edges = np.linspace(*model.score_range_, N_BANDS + 1)
+        names = [f"{low:.6g} to {high:.6g}" for low, high in pairwise(edges)]
+        bands = pd.cut(scores, edges, labels=names, include_lowest=True)
+
+    def summary(groups: Any) -> pd.DataFrame:
+        means, errors = (part.groupby(groups, observed=True) for part in (found, squares))
+        parts = means.size().rename("texts"), means.mean().add_suffix("_mean"), errors.mean() ** 0.5
+        return pd.concat(parts, axis=1).rename(lambda n: n if isinstance(n, str) else f"{n:g}")
+
+    quality = pd.concat([summary(bands), summary(lambda _: "all")]).rename_axis("rating")
+    yield Block("Quality", "Held-out predictions by true rating", quality, "quality", printed=True)
+    if "ridge" in found:
+        note = "Ridge is a regression on the tf-idf of words and pairs, tuned on these very texts."
+        yield Block("Quality", "", note)

@@ -12,6 +12,7 @@ from opinionlab.analysis import diagnostics, maps, measures, topics
 from opinionlab.analysis.alignment import Alignment, align_grids
 from opinionlab.analysis.skill import Skill
 from opinionlab.corpus.columns import standardise
+from opinionlab.corpus.pipeline import duplicate_texts
 from opinionlab.corpus.values import as_ids
 from opinionlab.estimators import running, scoring
 from opinionlab.estimators.maps import heads, tables
@@ -234,7 +235,8 @@ class TLCM(RegressorMixin, BaseEstimator):
         shares = pd.DataFrame(members, table.index).rename_axis(columns="class")
         documents, words = self.pipeline_.documents(table["text"]), self.class_words(side)
         merit = shares * maps.typicality(documents, words.to_numpy())
-        return topics.typical_documents(merit, shares, table["text"].tolist(), n_reviews)
+        texts = table["text"].tolist()
+        return topics.typical_documents(merit, shares, texts, n_reviews, duplicate_texts(texts))
 
     # The maps. A side is "user" or "item", and its classes are numbered row by row.
 

@@ -61,6 +61,7 @@ def _topics(model: Any, state: dict[str, Any]) -> dict[str, Any]:
                 reader=Reader(frozenset(), False),
                 vocabulary=state["vocabulary_"],
                 unseen=[],
+                rare=None,
                 **pairing,
             ),
             _parts("Documents", "words starts", old["documents"]),
@@ -125,7 +126,11 @@ def _topic_values(model: Any, state: dict, n_cells: int, rows: Any, own: Any) ->
     return {
         "seed_": state["seed_"],
         "pipeline_": _parts(
-            "Pipeline", "reader vocabulary unseen", (tokens, vocabulary, unseen), **pairing
+            "Pipeline",
+            "reader vocabulary unseen",
+            (tokens, vocabulary, unseen),
+            **pairing,
+            rare=None,
         ),
         "scale_": _parts("Scale", "low high backwards form n_labels pinned", scale),
         "lexicon_report_": report,
@@ -187,8 +192,8 @@ def _map_values(model: Any, state: dict, reviews: Parts, held_out: Any) -> dict[
     } | {
         "pipeline_": _parts(
             "Pipeline",
-            "reader vocabulary unseen pairs window",
-            (reader, state["vocabulary_"], [], False, None),
+            "reader vocabulary unseen pairs window rare",
+            (reader, state["vocabulary_"], [], False, None, None),
         ),
         "head_name_": plan["head"],
         "run_": _parts(

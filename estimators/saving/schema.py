@@ -158,6 +158,7 @@ def _shared(reader: type, record: type) -> dict[str, Schema]:
             unseen=listed("unseen", list, of(str)),
             pairs=FLAG,
             window=maybe(WHOLE),
+            rare=maybe(array("b", "word")),
         ),
         "Skill": _schema(Skill, rmse=NUMBER, mean_rmse=NUMBER, n_labels=WHOLE, p_value=NUMBER),
         "Chain": _schema(

@@ -103,7 +103,7 @@ class PaperHead:
 
 @dataclass(frozen=True)
 class CalibratedHead:
-    """Folds a text in under a smoothed φ. Its score is a logistic function of its shares and wording.
+    """Folds a text in under a smoothed φ. Its shares and its wording give its score.
 
     Attributes:
         polarity, multiplicity, wording: as in `Watched`.

@@ -21,9 +21,11 @@ from opinionlab.estimators.topics.new_texts import batches
 from opinionlab.estimators.topics.passages import Placed, Subjects, subjects, without_negation
 from opinionlab.inference.ljst.problem import Floats, Ints
 
+# A word says more of its own topic than of the rating, which also answers to all the others.
+BOLDNESS = 1.3
 ABOUT = 0.5  # The posterior from which a word is listed under a topic.
-# In log odds. A complaint lies below the middle of the scale, or far below a text that says
-# nothing, but always somewhat below that; praise lies as far above the middle, and above such a text.
+# In log odds. A complaint lies somewhat below a text that says nothing, and either far below it or
+# below the middle of the scale. Praise lies somewhat above such a text, and far above the middle.
 FAR, SOMEWHAT = 0.7, 0.25
 
 
@@ -33,10 +35,12 @@ class Judged(NamedTuple):
     Attributes:
         logits: [text, topic] log odds, or NaN where the text does not mention the topic.
         about: [token, topic] 1 for the topical words of the passages.
+        values: [token] what each says, as in `Judge.values`.
     """
 
     logits: Floats
     about: sparse.csr_array
+    values: Floats
 
 
 @dataclass(frozen=True)
@@ -70,16 +74,17 @@ class Judge:
 
     def judge(self, prose: Prose, values: Floats | None = None) -> Judged:
         """Score some texts, by the head or else by the [token] values given."""
-        logits, about = [], []
+        logits, about, leanings = [], [], []
         for part, tokens, (posteriors, mentions) in self._placed(prose):
             own = self.values(part) if values is None else values[tokens]
             own = own * ~part.each(self._links.__contains__)
-            by_text = _by_text(part)
-            sizes = by_text @ (posteriors * part.is_word[:, None])
-            sums = by_text @ (posteriors * own[:, None]) / np.sqrt(sizes + 1)
+            by_text, weights = _by_text(part), _beside_surest(posteriors, part)
+            sizes = by_text @ (weights * part.is_word[:, None])
+            sums = BOLDNESS * (by_text @ (weights * own[:, None])) / np.sqrt(sizes + 1)
             logits.append(np.where(by_text @ mentions, self.head.terms.intercept + sums, np.nan))
+            leanings.append(own)
             about.append(sparse.csr_array((posteriors >= ABOUT) & part.is_topical[:, None]))
-        return Judged(np.vstack(logits), sparse.vstack(about, "csr"))
+        return Judged(np.vstack(logits), sparse.vstack(about, "csr"), np.concatenate(leanings))
 
     def parts(self, prose: Prose) -> tuple[Floats, Floats]:
         """What each [token] and each [text, topic] adds to a text's log odds.
@@ -153,6 +158,13 @@ class Judge:
     def _links(self) -> frozenset[str]:
         """ "But" lowers a text's score, and says nothing against the clause that it opens."""
         return grammar_of(self.language).turns | grammar_of(self.language).joins
+
+
+def _beside_surest(posteriors: Floats, prose: Prose) -> Floats:
+    """[token, topic] over the highest in each text: if it mentions the topic, then surely there."""
+    lengths = prose.documents.lengths
+    surest = np.maximum.reduceat(posteriors, prose.tokens.starts[:-1][lengths > 0])
+    return posteriors / surest.repeat(lengths[lengths > 0], axis=0)
 
 
 def _by_text(prose: Prose) -> sparse.csr_array:

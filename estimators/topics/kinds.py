@@ -30,7 +30,7 @@ class LJST(TopicModel):
         learn_priors: whether Minka's updates move α and β in warm-up. "paper" only raises α.
         calibrate: whether to smooth φ for new texts and map their shares to the labels' scale.
         lexicon: "english", None, {word: polarity}, or {"positive": [...], "negative": [...]}.
-        topic_seeds: {name: [word or phrase, ...]}, for named topics beside the `n_topics` free ones.
+        topic_seeds: {name: [word or phrase, ...]}, for named topics beside the free ones.
         language: "auto", a code such as "de", or None. It gives the stop words, the negation, and
             the way in which words are found.
         stop_words: "auto" for the language's, "english" for a short list, a list, or None for

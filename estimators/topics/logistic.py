@@ -1,7 +1,8 @@
 """From a text's topic and sentiment shares to a score between 0 and 1, with an interval.
 
 The score is a logistic function of the shares and of the wording's evidence. It is fitted on values
-that were computed without each text's own label. The errors of weights that did not see a text give cross-conformal intervals.
+that were computed without each text's own label. The errors of weights that did not see a text give
+cross-conformal intervals.
 """
 
 from typing import NamedTuple

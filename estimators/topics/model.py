@@ -13,13 +13,11 @@ from opinionlab.analysis import comparisons, diagnostics, measures, topics
 from opinionlab.analysis.alignment import Alignment
 from opinionlab.analysis.skill import Skill
 from opinionlab.corpus.documents import Documents
-from opinionlab.corpus.pipeline import is_count_matrix, row_index, text_column
-from opinionlab.corpus.tokens import Prose
 from opinionlab.estimators import running, scoring
 from opinionlab.estimators.running import PathLike, Progress
 from opinionlab.estimators.saving import models as saving
 from opinionlab.estimators.settings import require_whole
-from opinionlab.estimators.topics import convergence, length, logistic, new_texts, priors, tables
+from opinionlab.estimators.topics import convergence, length, new_texts, priors, tables
 from opinionlab.estimators.topics.calibration import calibrate
 from opinionlab.estimators.topics.explanation import explain
 from opinionlab.estimators.topics.heads import Head, PaperHead
@@ -173,12 +171,7 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         The bounds hold a new text's label with probability `level`. Without labels or calibration
         they are the ends of the scale.
         """
-        prose = self._prose(texts, scored=True)
-        shares = new_texts.scores(self.pipeline_, self.head_, prose, self.n_jobs)
-        bounds = np.array(logistic.interval(shares, self.head_.trust.errors, level))
-        lower, upper = np.sort(self.scale_.from_unit(bounds), axis=0)
-        columns = {"prediction": self.scale_.from_unit(shares), "lower": lower, "upper": upper}
-        return pd.DataFrame(columns | {"known_words": self._judge.n_known(prose)}, row_index(texts))
+        return self.survey(texts).predict_interval(level)
 
     def score(self, texts: Any, scores: Any = None, sample_weight: Any = None) -> float:
         """R² on the labelled texts."""
@@ -190,7 +183,7 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, texts: Any) -> pd.DataFrame:
         """[text, topic] the posterior mean topic shares θ, of what the named topics leave."""
-        return self._topic_shares(texts)
+        return self.survey(texts).shares
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names that scikit-learn gives the columns of `transform`."""
@@ -244,8 +237,7 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
             tidy: whether to give a row for each group and topic, in place of many columns.
         """
         survey = self.survey(texts)
-        keys = comparisons.group_keys(groups, dates, freq, dayfirst, len(survey.rows))
-        table = survey.sentiment_by(keys, level)
+        table = survey.sentiment_by(groups, dates=dates, freq=freq, dayfirst=dayfirst, level=level)
         return table if tidy else comparisons.widened(table, survey.judge.topics)
 
     def topic_effects(self, texts: Any, scores: Any = None, *, level: float = 0.95) -> pd.DataFrame:
@@ -266,9 +258,11 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
 
     def survey(self, texts: Any) -> Survey:
         """The texts read once, for several of the tables above, their quotations and a plot."""
+        running.require_fitted(self)
+        self.pipeline_.require_order(texts)
         texts = list(texts) if isinstance(texts, Iterator) else texts
-        prose = self._prose(texts, scored=True)
-        return Survey(self._judge, self.scale_, texts, prose, self.n_jobs)
+        judge = Judge(self.pipeline_, self.head_, self.named_)
+        return Survey(judge, self.scale_, texts, self.pipeline_.reader.prose(texts), self.n_jobs)
 
     def perplexity(self, texts: Any, n_particles: int | None = None) -> float:
         """Held-out perplexity per known word (per biterm for Bi-LJST), by a particle filter.
@@ -291,9 +285,7 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         Then come intervals of the share and the score, with probability `level`.
         """
         table = tables.overview(self._result, self.named_, self.scale_, level)
-        words = tables.leading_words(
-            self.result_, self.named_, self.vocabulary_, n_words, relevance
-        )
+        words = tables.leading_words(self.result_, self.named_, self.pipeline_, n_words, relevance)
         table.insert(3, "words", topics.joined(words))
         return table
 
@@ -303,26 +295,19 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         `relevance` 1 ranks words by probability, and 0 by how much more likely they are here than
         in the corpus.
         """
-        fit = self._result, self.named_, self.scale_, self.vocabulary_
+        fit = self._result, self.named_, self.scale_, self.pipeline_
         return tables.top_words(*fit, n_words, relevance)
 
     def coherence(self, texts: Any, n_words: int = 10) -> pd.DataFrame:
         """UMass and NPMI of each topic's most probable words, by where they meet in `texts`."""
-        words = tables.leading_words(self._result, self.named_, self.vocabulary_, n_words, 1.0)
+        words = tables.leading_words(self._result, self.named_, self.pipeline_, n_words, 1.0)
         words = words[(words != "").sum(axis=1) > 1]
         found = measures.coherence(words.to_numpy(), self.pipeline_.reader(texts))
         return found.set_axis(words.index)
 
     def typical_documents(self, texts: Any, n_documents: int = 3) -> pd.DataFrame:
         """For each topic, distinct texts that are mostly about it and use its top words."""
-        if is_count_matrix(texts):
-            raise ValueError("Typical documents are chosen among texts, not rows of counts.")
-        shares, documents = self._topic_shares(texts), self._documents(texts)
-        counts = [self.named_.counts.T] if self.named_ else []
-        fits = [topics.typicality(documents, each)[:, :-1] for each in counts]
-        fits.append(topics.typicality(documents, tables.topic_words(self.result_)))
-        merit = shares * np.hstack(fits)
-        return topics.typical_documents(merit, shares, list(text_column(texts)), n_documents)
+        return self.survey(texts).typical_documents(n_documents)
 
     def plot(self) -> Figure:
         """Each free topic's share of the corpus, divided by sentiment."""
@@ -485,36 +470,13 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
                 self.held_out_ = HeldOut(watched.rows, self.scale_.from_unit(shares))
 
     @property
-    def _judge(self) -> Judge:
-        return Judge(self.pipeline_, self.head_, self.named_)
-
-    @property
     def _result(self) -> Result:
         running.require_fitted(self)
         return self.result_
 
-    def _prose(self, texts: Any, scored: bool = False) -> Prose:
-        if not self.can_predict_ and scored:
-            raise ValueError(
-                "This fit had no labels and found no lexicon word, so nothing says which "
-                "sentiment level is the positive one: give some scores or seed words."
-            )
-        self.pipeline_.require_order(texts)
-        return self.pipeline_.reader.prose(texts)
-
     def _documents(self, texts: Any) -> Documents:
         running.require_fitted(self)
         return self.pipeline_.documents(texts)
-
-    def _topic_shares(self, texts: Any) -> pd.DataFrame:
-        """`transform`, in a form that scikit-learn's `set_output` does not change."""
-        prose, judge = self._prose(texts), self._judge
-        documents = self.pipeline_.encode(prose.topical())
-        shares = new_texts.topic_shares(self.pipeline_, self.head_, documents)
-        if self.named_:
-            named = judge.named_shares(prose)
-            shares = np.hstack([named, shares * (1 - named.sum(axis=1, keepdims=True))])
-        return pd.DataFrame(shares, row_index(texts), judge.topics)
 
     def _training_shares(self) -> Floats:
         return running.require_run(self).document_shares(self.best_chain_)

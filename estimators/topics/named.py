@@ -2,7 +2,8 @@
 
 The chains' topics come from whole texts, and so are never an aspect that every text covers. The
 named ones are fitted beside them, by a few steps of EM on `models.passages` with one more topic
-for all else. More steps would lead a rare seed's topic away to whatever is common.
+for all else. Left alone, EM leads a rare seed's topic away to whatever is common. So each step
+gives a topic only so many words for each occurrence of a seed: those that are surest to be its own.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from opinionlab.corpus.clauses import breaks
@@ -25,7 +27,7 @@ from opinionlab.inference.passages import topic_posteriors
 
 N_STEPS = 6
 SWITCHES = np.array([0.003, 0.05, 0.1, 0.3, 0.7, 1])  # Passages are longer while words are learned.
-WORDS_A_SEED = 5  # At the start, a topic has so many words for each occurrence of a seed.
+FIRST_WORDS, MAX_WORDS = 5, 10  # For each occurrence of a seed: at the start, and at most.
 RELATIVE_COUNTS = 10  # The occurrences that a word gains where it holds a seed's stem.
 MAX_NUMBERS = 2**24  # Tokens times topics. Of a larger corpus, random texts are taken.
 
@@ -75,13 +77,17 @@ class _Growth(NamedTuple):
 
     def posteriors(self, prose: Prose, holds: sparse.csr_array, language: str | None) -> Floats:
         """[token, topic] after the steps, given [plain word, token] which is which."""
-        shares = np.bincount(seeded_topics(self.seeds, prose) + 1, minlength=self.n_named + 1)[1:]
-        shares = WORDS_A_SEED * shares / max(holds.sum(), 1)
+        n_seeds = np.bincount(seeded_topics(self.seeds, prose) + 1, minlength=self.n_named + 1)[1:]
+        shares, counted = FIRST_WORDS * n_seeds / max(holds.sum(), 1), np.sort(holds.indices)
         shares = np.append(shares, max(1 - shares.sum(), 0.1))
         current = self.subjects(np.outer(holds.sum(axis=1), shares / shares.sum()))
         numbers, switches = current.numbers(prose), SWITCHES[breaks(prose, language)]
         for _ in range(N_STEPS):
             posteriors = topic_posteriors(switches, current.shares, current.likelihoods, numbers)
+            for topic, size in enumerate(MAX_WORDS * n_seeds):
+                excess = counted[_beyond(posteriors[counted, topic], size)]
+                posteriors[excess, -1] += posteriors[excess, topic]
+                posteriors[excess, topic] = 0
             current = self.subjects(holds @ posteriors)
         return posteriors
 
@@ -128,6 +134,13 @@ def fit_named(
     weights = (sizes / lengths.clip(1))[~np.isnan(labels)]
     scores = _ratio(weights * labels[~np.isnan(labels), None], weights)
     return Named(list(given), seeds, report, counts, level_counts, stability, share_errors, *scores)
+
+
+def _beyond(weights: Floats, total: float) -> NDArray[np.bool_]:
+    """Which weights are smaller than the largest ones, that add up to `total`."""
+    ranked = np.sort(weights)[::-1]
+    n_kept = np.searchsorted(ranked.cumsum(), total)
+    return weights < (ranked[n_kept] if n_kept < len(ranked) else 0)
 
 
 def _holds(numbers: Ints, n_rows: int) -> sparse.csr_array:

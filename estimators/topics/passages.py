@@ -19,13 +19,29 @@ from opinionlab.corpus.tokens import Prose
 from opinionlab.inference.ljst.problem import Floats, Ints
 from opinionlab.inference.passages import topic_posteriors
 
-# The chance of a new draw in a clause; at "and"; a comma; "but"; a sentence; a text.
-SWITCHES = np.array([0.05, 0.4, 0.6, 0.85, 0.7, 1])
 TOPICAL = 0.9  # The share of a passage's words that come from its topic.
 UNSEEN_COUNTS = 5  # With so many occurrences, a word is half believed.
 STRAY_SEED = 1e-3  # A seed's likelihood under another topic, beside an ordinary word's.
-# A text mentions a topic if it has a word that is so likely to be about it, alone and in its place.
-ALONE, IN_PLACE = 0.3, 0.4
+SHORT = 8  # A text with more topical words needs higher odds in proportion, for it has more tries.
+SURE = 0.95  # A posterior that is enough in a text of any length.
+
+
+class Rules(NamedTuple):
+    """How a kind of topic is read.
+
+    Attributes:
+        switches: the chance of a new draw at each kind of break in `corpus.clauses`.
+        alone, odds: a text mentions a topic if it has a word that is about it with the probability
+            `alone` when read by itself, and with these `odds` in its place.
+    """
+
+    switches: tuple[float, ...]
+    alone: float
+    odds: float
+
+
+FREE = Rules((0.02, 0.25, 0.5, 0.85, 0.6, 1), 0.3, 0.6)
+NAMED = Rules((0.05, 0.4, 0.6, 0.85, 0.7, 1), 0.2, 0.3)  # Aspects change within a sentence.
 
 
 class Placed(NamedTuple):
@@ -59,13 +75,16 @@ class Subjects:
 
     def place(self, prose: Prose, language: str | None) -> Placed:
         """Read some texts."""
-        numbers, switches = self.numbers(prose), SWITCHES[breaks(prose, language)]
+        rules, numbers = NAMED if self.seeds else FREE, self.numbers(prose)
+        switches = np.take(rules.switches, breaks(prose, language))
         posteriors = topic_posteriors(switches, self.shares, self.likelihoods, numbers)
         alone = self.likelihoods * self.shares / (self.likelihoods @ self.shares)[:, None]
-        tells = (alone >= ALONE) & (alone >= np.minimum(1.5 * self.shares, (1 + self.shares) / 2))
-        return Placed(
-            posteriors, tells[numbers] & (numbers >= 0)[:, None] & (posteriors >= IN_PLACE)
+        tells = (alone >= rules.alone) & (
+            alone >= np.minimum(1.5 * self.shares, (1 + self.shares) / 2)
         )
+        odds = rules.odds * (prose.documents.keep(numbers >= 0).lengths / SHORT).clip(1)
+        is_sure = posteriors >= (odds / (1 + odds)).clip(max=SURE)[prose.rows, None]
+        return Placed(posteriors, tells[numbers] & (numbers >= 0)[:, None] & is_sure)
 
 
 def without_negation(vocabulary: list[str]) -> tuple[pd.Index, sparse.csr_array]:

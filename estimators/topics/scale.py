@@ -33,6 +33,14 @@ class Scale:
         """Whether anything says which end is the positive one."""
         return self.pinned or self.n_labels > 0
 
+    def require_direction(self) -> None:
+        """Refuse to score without one."""
+        if not self.is_directed:
+            raise ValueError(
+                "This fit had no labels and found no lexicon word, so nothing says which "
+                "sentiment level is the positive one: give some scores or seed words."
+            )
+
     def to_unit(self, scores: Floats) -> Floats:
         """Labels as scores between 0 and 1. A scale of one value puts it in the middle."""
         width = self.high - self.low

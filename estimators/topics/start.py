@@ -10,7 +10,7 @@ from scipy import sparse
 from opinionlab.corpus.lexicon import polarities
 from opinionlab.corpus.matching import Spelling, lexicon_report, word_polarities
 from opinionlab.corpus.memory import require_memory
-from opinionlab.corpus.pipeline import Pipeline, duplicates, reader_for, row_index
+from opinionlab.corpus.pipeline import Pipeline, duplicates, rare_words, reader_for, row_index
 from opinionlab.corpus.scale import score_scale
 from opinionlab.corpus.seeds import checked_seeds
 from opinionlab.corpus.vocabulary import encode, select_vocabulary
@@ -81,16 +81,17 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     report = lexicon_report(model.lexicon, vocabulary, tokens, spelling)
     lexicon = word_polarities(report, vocabulary, negation)
     unseen = lexicon.index[len(vocabulary) :].tolist() if calibrates else []
-    pipeline = Pipeline(reader, vocabulary, unseen, *model._pairing())
-    pipeline.require_order(texts)
     documents, polarity = encode(tokens, vocabulary), lexicon.to_numpy()[: len(vocabulary)]
     del tokens
+    rare = rare_words(documents, copies := duplicates(documents), len(vocabulary))
+    pipeline = Pipeline(reader, vocabulary, unseen, *model._pairing(), rare=rare)
+    pipeline.require_order(texts)
 
     labelled = ~np.isnan(scores)
     steers = model._sees_labels and bool(labelled.any())
     backwards, pinned = runs_backwards(polarity, documents, scores), report["found"].any()
     scale = Scale(*ends, backwards, form, int(labelled.sum()), steers or bool(pinned))
-    labels, copies, named = scale.to_unit(scores), duplicates(documents), None
+    labels, named = scale.to_unit(scores), None
     if seeds:
         named = fit_named(seeds, prose, vocabulary, labels, n_levels, reader.language, seed)
 

@@ -11,6 +11,7 @@ from opinionlab.analysis import topics
 from opinionlab.analysis.alignment import Alignment, align_topics
 from opinionlab.analysis.diagnostics import MIN_DRAWS
 from opinionlab.analysis.intervals import bounded, tail
+from opinionlab.corpus.pipeline import Pipeline
 from opinionlab.estimators.topics import uncertainty
 from opinionlab.estimators.topics.named import Named
 from opinionlab.estimators.topics.scale import Scale
@@ -34,11 +35,12 @@ def topic_index(result: Result, named: Named | None) -> pd.Index:
 
 
 def leading_words(
-    result: Result, named: Named | None, vocabulary: list[str], n_words: int, relevance: float
+    result: Result, named: Named | None, pipeline: Pipeline, n_words: int, relevance: float
 ) -> pd.DataFrame:
     """A row of words for each topic."""
-    parts = [topics.top_words(named.counts.T, vocabulary, n_words, relevance)[:-1]] if named else []
-    free = topics.top_words(topic_words(result), vocabulary, n_words, relevance)
+    choice = pipeline.vocabulary, n_words, relevance, pipeline.rare
+    parts = [topics.top_words(named.counts.T, *choice)[:-1]] if named else []
+    free = topics.top_words(topic_words(result), *choice)
     return pd.concat([*parts, free]).set_axis(topic_index(result, named))
 
 
@@ -76,14 +78,15 @@ def top_words(
     result: Result,
     named: Named | None,
     scale: Scale,
-    vocabulary: list[str],
+    pipeline: Pipeline,
     n_words: int,
     relevance: float,
 ) -> pd.DataFrame:
     """A row of words for each topic and sentiment. A named topic has none without labels."""
     counts = [np.moveaxis(named.level_counts, 0, 2)] if named else []
-    rows = (each.reshape(-1, len(vocabulary)) for each in (*counts, level_words(result)))
-    words = pd.concat(topics.top_words(each, vocabulary, n_words, relevance) for each in rows)
+    rows = (each.reshape(-1, result.shape[2]) for each in (*counts, level_words(result)))
+    choice = pipeline.vocabulary, n_words, relevance, pipeline.rare
+    words = pd.concat(topics.top_words(each, *choice) for each in rows)
     index = topic_index(result, named), scale.level_names(result.shape[1])
     return words.set_axis(pd.MultiIndex.from_product(index))
 

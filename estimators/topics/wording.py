@@ -54,7 +54,7 @@ NO_WORDING = Wording(np.zeros(0, np.uint64), np.zeros(0))
 
 
 def evidence(values: Floats, prose: Prose) -> Floats:
-    """[text] log odds, less a constant, from [token] values. They grow as the root of the length."""
+    """[text] log odds less a constant, from [token] values. They grow as the length's root."""
     lengths = prose.documents.keep(prose.is_word).lengths
     return np.bincount(prose.rows, values, len(lengths)) / np.sqrt(lengths + 1)
 
@@ -129,7 +129,7 @@ def _scales(holds: sparse.csr_array, labels: Floats, sees: Floats) -> Floats:
 def _descend(
     counts: sparse.csr_array, parts: sparse.csr_array, scales: Floats, labels: Floats, sees: Floats
 ) -> Floats:
-    """[feature, fit] the weights of all fits at once, by conjugate gradients (Polak and Ribière)."""
+    """[feature, fit] the weights of all fits at once, by Polak and Ribière's method."""
     counts, parts, scales = (each.astype(np.float32) for each in (counts, parts, scales))
     weights, direction, earlier = (np.zeros_like(scales) for _ in range(3))
     logits, tiny = np.zeros_like(sees), 1e-30

@@ -6,7 +6,8 @@ from opinionlab.corpus.lexicon import polarities
 from opinionlab.corpus.matching import Spelling, lexicon_report
 from opinionlab.corpus.notices import OpinionlabWarning
 from opinionlab.corpus.reading import read_lexicon
-from opinionlab.corpus.tokens import STOP_WORDS, tokenize
+from opinionlab.corpus.stop_words import STOP_WORDS
+from opinionlab.corpus.tokens import tokenize
 from opinionlab.corpus.vocabulary import select_vocabulary
 
 LAYOUTS = {

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from opinionlab.corpus.biterms import biterms, count_biterms
 from opinionlab.corpus.documents import Documents, starts_of
+from opinionlab.corpus.stop_words import STOP_WORDS
 from opinionlab.corpus.texts import are_token_lists
-from opinionlab.corpus.tokens import STOP_WORDS, from_counts, tokenize
+from opinionlab.corpus.tokens import from_counts, tokenize
 
 
 def words(text):

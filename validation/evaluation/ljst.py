@@ -8,9 +8,6 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
 
 from opinionlab.analysis import measures
 from opinionlab.corpus.columns import standardise
@@ -20,10 +17,10 @@ from opinionlab.estimators.registry import MODELS, entry_of
 from opinionlab.estimators.settings import require_whole
 from opinionlab.estimators.topics.kinds import LJST
 from opinionlab.validation.evaluation.aspects import aspect_f1
+from opinionlab.validation.evaluation.ridge import ridge_predictions
 from opinionlab.validation.evaluation.topic_numbers import COLUMNS, compare_numbers
 
 TRAINING_SHARE = 0.8
-RIDGE_ALPHAS = (0.3, 1, 3)
 MIN_LABELS = 10
 SETTING = ["labelled", "n_topics", "model"]
 
@@ -137,15 +134,8 @@ def _regressions(key: dict, train: pd.DataFrame, test: pd.DataFrame) -> list[dic
 
 def _regression_predictions(train: pd.DataFrame, test: pd.DataFrame) -> Iterator[tuple[str, Any]]:
     yield "mean", np.full(len(test), train["score"].mean())
-    old, new = (
-        [text if isinstance(text, str) else " ".join(text) for text in part["text"]]
-        for part in (train, test)
-    )
     for name, longest in (("ridge", 1), ("ridge, bigrams", 2)):
-        words = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, longest))
-        search = GridSearchCV(Ridge(), {"alpha": RIDGE_ALPHAS}, scoring="neg_mean_squared_error")
-        search.fit(words.fit_transform(old), train["score"])
-        yield name, search.predict(words.transform(new))
+        yield name, ridge_predictions(train, test, longest)
 
 
 def _topic_model(key: dict, model: Any, train: pd.DataFrame, test: pd.DataFrame) -> list[dict]:

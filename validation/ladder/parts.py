@@ -9,9 +9,11 @@ from opinionlab.estimators.programs import program_of
 from opinionlab.inference.ljst import cvb0, fold_in, map_em, priors, tally
 from opinionlab.inference.ljst.evidence import log_evidence
 from opinionlab.inference.ljst.problem import Problem
+from opinionlab.inference.passages import topic_posteriors
 from opinionlab.inference.tlcm import out_of_sample
 from opinionlab.inference.tlcm import problem as tlcm
 from opinionlab.models.fold_in import fold_in as with_tables_fixed
+from opinionlab.models.passages import passages
 from opinionlab.models.tlcm_new_user import tlcm_new_user
 from opinionlab.validation.checks.blocks import blocks_of
 from opinionlab.validation.checks.em_step import check_em_step
@@ -91,6 +93,17 @@ def check_fold_in(problem: Problem, rate: float, rng: np.random.Generator) -> Re
             [*(shares.ravel() - exact.ravel()), np.expm1(evidence - posterior.log_evidence)]
         )
     return check_means(np.array(errors), f"{N_SEEDS} seeds", rate)
+
+
+def check_passages(switches: Floats, rng: np.random.Generator) -> Result:
+    """The forward and backward passes give the enumerated posterior of each token's topic."""
+    shares, word_probs = rng.dirichlet(np.ones(3)), rng.dirichlet(np.ones(4), 3)
+    words = np.array([2, -1, 0, 3, 0])
+    marginals = exact_posterior(partial(passages, switches, shares, word_probs, words)).marginals
+    expected = np.array([marginals[f"topic_{place}"] for place in range(len(words))])
+    return check_equal(
+        expected, topic_posteriors(switches, shares, word_probs.T, words), "two texts"
+    )
 
 
 def check_new_user(problem: tlcm.Problem, rng: np.random.Generator) -> Result:

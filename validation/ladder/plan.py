@@ -130,6 +130,8 @@ def _topic_rungs(model: str) -> Iterator[Rung]:
     yield Rung("CVB0", "conditional", parts.check_cvb0, sharp(model))
     yield Rung("Minka's updates", "zero gradient", parts.check_minka, sharp(model))
     yield Rung("fold-in", "shares, evidence", parts.check_fold_in, mild(model), True)
+    if model == "ljst":  # Every topic model has the same.
+        yield Rung("passages", "posterior", parts.check_passages, np.array([1, 0.1, 0.6, 1, 0.3]))
 
 
 def _lane_rungs(model: str) -> Iterator[Rung]:

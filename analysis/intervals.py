@@ -70,8 +70,9 @@ class Groups(NamedTuple):
         pooled = scores[counted].var(ddof=1) if n_all >= MIN_TEXTS else np.nan
         squares = self.sums(np.where(counted, scores - mean[self.numbers], 0) ** 2)
         borrowed = np.minimum(n_all - n_texts, POOLED_TEXTS)
-        freedom = np.maximum(n_texts - 1 + borrowed, 1)
-        own = (squares + borrowed * pooled) / freedom * repeats / n_texts**2
+        worth = n_texts**2 / repeats.clip(1)
+        freedom = np.maximum(worth - 1 + borrowed, 1)
+        own = (squares * worth / n_texts + borrowed * pooled) / freedom / worth
         quantile = stdtrit(freedom, tail(level))
         found = {k: v.clip(*ends) for k, v in bounded("score", mean, quantile * own**0.5).items()}
 

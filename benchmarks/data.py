@@ -9,7 +9,9 @@ import pandas as pd
 from opinionlab import read_reviews
 from opinionlab.corpus import fetch
 
-LOCAL = {"yelp": "yelp.csv.zip", "All_Beauty": "All_Beauty_5.json.gz"}  # These cannot be fetched.
+# These cannot be fetched.
+LOCAL = {"yelp": "yelp.csv.zip", "All_Beauty": "All_Beauty_5.json.gz", "beer": "beer_aspects.txt"}
+LOCAL |= {name: f"{name}.csv" for name in ("marc_de", "marc_ja")}
 
 
 def path(name: str) -> Path:

@@ -31,7 +31,8 @@ def negated(
         front = np.roll(front, 1) & is_plain & follows[:-1]
         found |= front
     if grammar.reaches_back:
-        in_vain = negates[words] & ~(np.roll(found, -1) & follows[1:])
+        goes_on = np.roll(~ends[words], -1) & follows[1:] & (grammar.scope > 0)
+        in_vain = negates[words] & ~goes_on
         found |= np.roll(in_vain, -1) & is_plain & follows[1:]
     counts[counts] = found
     return counts

@@ -54,8 +54,8 @@ def fit(
 ) -> None:
     """Fit a model to a file; save it, with a report and tables."""
     family = entry(model).family
-    given = {"n_topics": topics, family.steps: sweeps, family.chains: chains, "method": method}
-    given |= {"lexicon": lexicon, "topic_seeds": seeds, "language": language}
+    given: dict[str, Any] = {"n_topics": topics, family.steps: sweeps, family.chains: chains}
+    given |= {"method": method, "lexicon": lexicon, "topic_seeds": seeds, "language": language}
     grouping = Grouping(by, date, freq, dayfirst)
     if family is not TOPICS and grouping != Grouping():
         raise ValueError("--by and --date compare the topics of a sentiment-topic model.")

@@ -47,7 +47,7 @@ def _column(table: pd.DataFrame, name: str, option: str) -> pd.Series:
     if len(matches) != 1:
         listed = ", ".join(map(repr, names))
         raise ValueError(f"{option} must name one of the columns {listed}, not {name!r}.")
-    column = table.iloc[:, matches[0]].reset_index(drop=True).rename(names[matches[0]])
+    column = table.iloc[:, matches[0]].rename(names[matches[0]])
     if column.dtype == object:  # Such as the lists of a JSON file.
         column = column.map(lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell))
     return column

@@ -101,7 +101,7 @@ def _quality(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     squares = found.sub(scores, axis=0).pow(2).add_suffix("_rmse")
     bands = scores
     if scores.nunique() > MAX_RATINGS:
-        edges = np.linspace(*model.score_range_, N_BANDS + 1)
+        edges = np.linspace(model.scale_.low, model.scale_.high, N_BANDS + 1)
         names = [f"{low:.6g} to {high:.6g}" for low, high in pairwise(edges)]
         bands = pd.cut(scores, edges, labels=names, include_lowest=True)
 

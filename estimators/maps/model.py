@@ -338,6 +338,11 @@ class TLCM(RegressorMixin, BaseEstimator):
         return self._result.params
 
     @property
+    def language_(self) -> str | None:
+        """The code of the language in which reviews are read."""
+        return self.pipeline_.reader.language
+
+    @property
     def vocabulary_(self) -> list[str]:
         """The words, best first."""
         return self.pipeline_.vocabulary

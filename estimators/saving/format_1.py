@@ -89,7 +89,7 @@ def _topic_values(model: Any, state: dict, n_cells: int, rows: Any, own: Any) ->
     (n_warmup, thin, every, as_paper), _, _, n_done = state["run"]
     vocabulary, report = state["vocabulary_"], state["lexicon_report_"].assign(unusable="")
     pairing = {"pairs": reader.pop("pairs"), "window": reader.pop("window")}
-    english = {"language": "en", "fillers": frozenset()}
+    english: dict[str, Any] = {"language": "en", "fillers": frozenset()}
     # A negator in the stop list was dropped before it could negate, and the chains hold it so.
     tokens = _parts("Reader", **reader, phrases=True, inert=reader["stop_words"], **english)
     unseen = plan["words"][len(vocabulary) :] if plan["calibrate"] else []

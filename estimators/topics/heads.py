@@ -145,7 +145,9 @@ class CalibratedHead:
             shares = counts.level_shares, prior / prior.sum()
             found.append(logistic.linear_terms(weights, levels, *shares))
         intercept, words, weight = (np.mean(each, axis=0) for each in zip(*found, strict=True))
-        return Terms(intercept, words, Wording(self.wording.keys, weight * self.wording.weights))
+        return Terms(
+            float(intercept), words, Wording(self.wording.keys, weight * self.wording.weights)
+        )
 
     def counts(self, chain: int) -> WordCounts:
         """One chain's mean counts, in occurrences of each word."""

@@ -34,11 +34,13 @@ class Judged(NamedTuple):
 
     Attributes:
         logits: [text, topic] log odds, or NaN where the text does not mention the topic.
+        slopes: [text, topic] what they gain by a weight of 1 in its passages.
         about: [token, topic] 1 for the topical words of the passages.
         values: [token] what each says, as in `Judge.values`.
     """
 
     logits: Floats
+    slopes: Floats
     about: sparse.csr_array
     values: Floats
 
@@ -74,17 +76,18 @@ class Judge:
 
     def judge(self, prose: Prose, values: Floats | None = None) -> Judged:
         """Score some texts, by the head or else by the [token] values given."""
-        logits, about, leanings = [], [], []
+        logits, slopes, about, leanings = [], [], [], []
         for part, tokens, (posteriors, mentions) in self._placed(prose):
             own = self.values(part) if values is None else values[tokens]
             own = own * ~part.each(self._links.__contains__)
             by_text, weights = _by_text(part), _beside_surest(posteriors, part)
-            sizes = by_text @ (weights * part.is_word[:, None])
-            sums = BOLDNESS * (by_text @ (weights * own[:, None])) / np.sqrt(sizes + 1)
+            slopes.append(BOLDNESS / np.sqrt(by_text @ (weights * part.is_word[:, None]) + 1))
+            sums = slopes[-1] * (by_text @ (weights * own[:, None]))
             logits.append(np.where(by_text @ mentions, self.head.terms.intercept + sums, np.nan))
             leanings.append(own)
             about.append(sparse.csr_array((posteriors >= ABOUT) & part.is_topical[:, None]))
-        return Judged(np.vstack(logits), sparse.vstack(about, "csr"), np.concatenate(leanings))
+        by_topic = np.vstack(logits), np.vstack(slopes)
+        return Judged(*by_topic, sparse.vstack(about, "csr"), np.concatenate(leanings))
 
     def parts(self, prose: Prose) -> tuple[Floats, Floats]:
         """What each [token] and each [text, topic] adds to a text's log odds.
@@ -140,8 +143,9 @@ class Judge:
         for rows in batches(prose.documents, size, size):
             part = prose.take(rows)
             *named, free = (each.place(part, self.language) for each in self._subjects)
-            both = (np.hstack([*(each[n][:, :-1] for each in named), free[n]]) for n in range(2))
-            yield part, slice(starts[rows[0]], starts[rows[-1] + 1]), Placed(*both)
+            posteriors = np.hstack([*(each.posteriors[:, :-1] for each in named), free.posteriors])
+            mentions = np.hstack([*(each.mentions[:, :-1] for each in named), free.mentions])
+            yield part, slice(starts[rows[0]], starts[rows[-1] + 1]), Placed(posteriors, mentions)
 
     @cached_property
     def _subjects(self) -> list[Subjects]:

@@ -78,13 +78,14 @@ class Mentions:
 
     def words(self, n_words: int) -> Words:
         """Those that tell each side from the topic's other mentions, best first."""
-        everywhere = sum(self.firsts.astype(float) @ holds for holds in self.holds) + 1e-9
-        (terms, words, _), marks, found = self.prose.tokens, self.marks, {}
+        everywhere = np.sum([self.firsts.astype(float) @ holds for holds in self.holds], 0) + 1e-9
+        (terms, words, _), found = self.prose.tokens, {}
         sizes = np.bincount(words, minlength=len(terms)).clip(1)
         leanings = np.bincount(words, self.judged.values, len(terms)) / sizes
         for (topic, holds), side in product(enumerate(self.holds), range(len(SIDES))):
-            own = self.sides[side][:, topic] & self.firsts
-            texts = own, marks[:, topic] & self.firsts & ~own
+            margins = self.judged.logits[:, topic] - self.judge.cuts[side]
+            margins *= (2 * side - 1) / self.judged.slopes[:, topic]
+            margins[~(self.firsts & self.is_telling)] = np.nan
             of_terms = everywhere / everywhere.sum(), leanings * (2 * side - 1), terms
-            found[topic, side] = telling_words(holds, texts, *of_terms, n_words)
+            found[topic, side] = telling_words(holds, margins, *of_terms, n_words)
         return found

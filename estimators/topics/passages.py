@@ -41,7 +41,7 @@ class Rules(NamedTuple):
 
 
 FREE = Rules((0.02, 0.25, 0.5, 0.85, 0.6, 1), 0.3, 0.6)
-NAMED = Rules((0.05, 0.4, 0.6, 0.85, 0.7, 1), 0.2, 0.3)  # Aspects change within a sentence.
+NAMED = Rules((0.1, 0.6, 0.8, 1, 0.8, 1), 0.2, 0.3)  # Aspects change within a sentence.
 
 
 class Placed(NamedTuple):

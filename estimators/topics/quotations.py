@@ -30,9 +30,9 @@ def quotations(mentions: Mentions, texts: Sequence[Any] | None) -> pd.DataFrame:
     if texts is None or not len(rows := np.unique(np.concatenate(list(best.values())))):
         return pd.DataFrame(columns=COLUMNS)
     given = as_rows([texts[row] for row in rows], judge.pipeline.reader.phrases)
-    split = sentences([text if isinstance(text, str) else "" for text in given])
-    split = [
-        own or [text] for own, text in zip(split, given, strict=True)
+    parts = sentences([text if isinstance(text, str) else "" for text in given])
+    split: list[Any] = [
+        own or [text] for own, text in zip(parts, given, strict=True)
     ]  # Token lists are whole.
     owners, found = rows.repeat([len(own) for own in split]), [s for own in split for s in own]
     prose = judge.pipeline.reader.prose(found)
@@ -57,7 +57,7 @@ def quotations(mentions: Mentions, texts: Sequence[Any] | None) -> pd.DataFrame:
 
 def _best_texts(mentions: Mentions, words: Words) -> dict[tuple[int, int], Ints]:
     """By topic and side, the texts that are furthest on it and hold its words."""
-    terms, best = pd.Index(mentions.prose.tokens.terms, object), {}
+    terms, best = pd.Index(mentions.prose.tokens.terms, object), dict[tuple[int, int], Ints]()
     for (topic, side), own in words.items():
         rows = np.flatnonzero(mentions.sides[side][:, topic] & mentions.firsts)
         merit = (mentions.holds[topic] @ terms.isin(own))[rows].clip(max=ENOUGH_WORDS)

@@ -24,9 +24,14 @@ def rating_effects(
     rows, means = rated[firsts], np.bincount(copies, ratings[rated]) / np.bincount(copies)
     marks, lengths = mentions.marks[rows], np.log1p(mentions.prose.documents.lengths[rows])
     complaints = _unseen_complaints(mentions, rows, -means if backwards else means)
-    columns = effects("mention", marks, lengths, means, level)
-    columns |= effects("complaint", complaints, np.column_stack([lengths, marks]), means, level)
-    return pd.DataFrame(columns, mentions.judge.topics)
+    # A named topic and a free one may be much the same, and would take each other's effect.
+    is_named, parts = np.array([isinstance(topic, str) for topic in mentions.judge.topics]), []
+    for kind in filter(np.any, (is_named, ~is_named)):
+        controls = np.column_stack([lengths, marks[:, kind]])
+        columns = effects("mention", marks[:, kind], lengths, means, level)
+        columns |= effects("complaint", complaints[:, kind], controls, means, level)
+        parts.append(pd.DataFrame(columns, mentions.judge.topics[kind]))
+    return pd.concat(parts)
 
 
 def _unseen_complaints(mentions: Mentions, rows: Ints, ratings: Floats) -> NDArray[np.bool_]:

@@ -84,7 +84,8 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     documents, polarity = encode(tokens, vocabulary), lexicon.to_numpy()[: len(vocabulary)]
     del tokens
     rare = rare_words(documents, copies := duplicates(documents), len(vocabulary))
-    pipeline = Pipeline(reader, vocabulary, unseen, *model._pairing(), rare=rare)
+    pairs, window = model._pairing()
+    pipeline = Pipeline(reader, vocabulary, unseen, pairs, window, rare)
     pipeline.require_order(texts)
 
     labelled = ~np.isnan(scores)

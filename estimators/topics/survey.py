@@ -99,8 +99,8 @@ class Survey:
             counted, means = ~np.isnan(scores), everyone.means(scores, self._ends, level)
             found = everyone.shares("share", counted, np.ones_like(counted), level)
             found |= {name: means[name] for name in tables.SCORES}
-            for name, side in zip(("complaints", "praise"), mentions.sides, strict=True):
-                found |= everyone.shares(name, side[:, topic], counted & self.is_telling, level)
+            for name, marks in zip(("complaints", "praise"), mentions.sides, strict=True):
+                found |= everyone.shares(name, marks[:, topic], counted & self.is_telling, level)
             row = {"mentions": counted.sum()} | {name: each[0] for name, each in found.items()}
             for side, name in enumerate(SIDES):
                 own = words[topic, side].items()

@@ -7,6 +7,7 @@ more its own texts' labels stand out, as in Wang and Manning's NBSVM.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -113,7 +114,8 @@ def _cross_fit(
     scales = np.vstack([scales / np.sqrt(sizes).clip(1e-12), np.ones(N_FOLDS + 1)])
     parts = sparse.hstack([parts, sparse.csr_array(polarity[:, None])], "csr")
     used = np.flatnonzero(np.diff(parts.indptr))
-    return found.keys[recurs], _descend(counts[:, used], parts[used], scales, labels, sees)
+    single: list[Any] = [each.astype(np.float32) for each in (counts[:, used], parts[used], scales)]
+    return found.keys[recurs], _descend(*single, labels, sees)
 
 
 def _scales(holds: sparse.csr_array, labels: Floats, sees: Floats) -> Floats:
@@ -130,7 +132,6 @@ def _descend(
     counts: sparse.csr_array, parts: sparse.csr_array, scales: Floats, labels: Floats, sees: Floats
 ) -> Floats:
     """[feature, fit] the weights of all fits at once, by Polak and Ribière's method."""
-    counts, parts, scales = (each.astype(np.float32) for each in (counts, parts, scales))
     weights, direction, earlier = (np.zeros_like(scales) for _ in range(3))
     logits, tiny = np.zeros_like(sees), 1e-30
 

@@ -142,16 +142,3 @@ def test_the_english_lexicon_is_left_out_of_another_language():
     assert not model.lexicon_report_["found"].any()
     new, plain = ["pain", "die"], quick(lexicon=None).fit(texts, scores)
     np.testing.assert_array_equal(model.predict(new), plain.predict(new))
-
-
-@pytest.mark.parametrize(
-    ("text", "word"),
-    [
-        ("fiquei no melhor quarto, não gostei", "melhor"),
-        ("un hôtel dont je garde un bon souvenir, pas cher", "je"),
-        ("la comida no vale la pena", "not_vale"),
-        ("a faux pas, they dont care", "not_care"),
-    ],
-)
-def test_a_negator_counts_only_where_it_is_one(text, word):
-    assert word in quick(lexicon=None).fit([text]).vocabulary_

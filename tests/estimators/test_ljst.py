@@ -109,8 +109,11 @@ def test_edges_give_finite_answers(kind, edge):
     bounds = model.predict_interval(new)
     assert bounds["prediction"].between(*model.score_range_).all()
     assert bounds["known_words"].tolist()[-2:] == [0, 0]
-    for table in (bounds, model.transform(new), model.topic_sentiment(new), model.word_probs_):
+    for table in (bounds, model.transform(new), model.word_probs_, model.explain(new).iloc[:, :-1]):
         assert np.isfinite(np.asarray(table)).all()
+    scores = model.topic_sentiment(new)
+    assert scores[-2:].isna().all(axis=None)
+    assert model.opinions(new)["mentions"].tolist() == scores.count().tolist()
     assert len(model.topics()) == 10
 
 

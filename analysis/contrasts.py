@@ -49,7 +49,7 @@ def telling_words(
     is_clear = ((scores >= MIN_Z) & (leanings >= SLIGHT)) | (leanings >= STRONG)
     found = np.flatnonzero((own >= MIN_TEXTS) & (own >= MIN_RATIO * odds * other) & is_clear)
     lifts = np.log1p(own[found] / max(own.sum(), 1) / everywhere[found])
-    merit = (own[found] * leanings[found].clip(max=STRONG)) ** 0.7 * lifts**2
+    merit = own[found] ** 0.7 * leanings[found].clip(max=2 * STRONG) * lifts**1.5
     best = found[best_first(merit, [terms[term] for term in found.tolist()])][
         : N_CANDIDATES * n_words
     ]

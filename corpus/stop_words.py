@@ -30,11 +30,8 @@ FUNCTION_WORDS = (STOP_WORDS | ENGLISH_NEGATORS).union(
 )
 # With the verbs, adverbs and vague nouns that texts on any subject are full of. Lone
 # letters stay, since they may be grades or symbols.
-FILLERS = (
-    FUNCTION_WORDS.difference(ascii_lowercase)
-    | STOP_WORDS
-    | words(
-        """ain't aren't can't couldn't didn't doesn't don't hadn't hasn't haven't isn't shouldn't wasn't
+FILLERS = (FUNCTION_WORDS - set(ascii_lowercase) | STOP_WORDS) | words(
+    """ain't aren't can't couldn't didn't doesn't don't hadn't hasn't haven't isn't shouldn't wasn't
     weren't won't wouldn't let's thats theres youre across actually ago along anyone anyway
     anywhere away back basically became become becomes behind besides bit came come comes coming
     completely couple definitely despite done enough especially everybody everyone everything except
@@ -46,7 +43,6 @@ FILLERS = (
     taken takes taking tell thing things think thinking thought three thus together told took
     totally toward towards tried try trying two use used uses using usually via want wanted wants
     way well went whatever whenever whereas whole yeah yes"""
-    )
 )
 MARKS = words("! ?")
 

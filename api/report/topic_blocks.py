@@ -113,5 +113,8 @@ def _quality(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     quality = pd.concat([summary(bands), summary(lambda _: "all")]).rename_axis("rating")
     yield Block("Quality", "Held-out predictions by true rating", quality, "quality", printed=True)
     if "ridge" in found:
-        note = "Ridge is a regression on the tf-idf of words and pairs, tuned on these very texts."
+        note = (
+            "Ridge is a regression on the tf-idf of words and pairs. The table has the held-out "
+            "texts that it scored too, and on which it was tuned."
+        )
         yield Block("Quality", "", note)

@@ -7,9 +7,9 @@ more its own texts' labels stand out, as in Wang and Manning's NBSVM.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
@@ -114,8 +114,8 @@ def _cross_fit(
     scales = np.vstack([scales / np.sqrt(sizes).clip(1e-12), np.ones(N_FOLDS + 1)])
     parts = sparse.hstack([parts, sparse.csr_array(polarity[:, None])], "csr")
     used = np.flatnonzero(np.diff(parts.indptr))
-    single: list[Any] = [each.astype(np.float32) for each in (counts[:, used], parts[used], scales)]
-    return found.keys[recurs], _descend(*single, labels, sees)
+    counts, parts = counts[:, used].astype(np.float32), parts[used].astype(np.float32)
+    return found.keys[recurs], _descend(counts, parts, scales.astype(np.float32), labels, sees)
 
 
 def _scales(holds: sparse.csr_array, labels: Floats, sees: Floats) -> Floats:
@@ -129,7 +129,7 @@ def _scales(holds: sparse.csr_array, labels: Floats, sees: Floats) -> Floats:
 
 
 def _descend(
-    counts: sparse.csr_array, parts: sparse.csr_array, scales: Floats, labels: Floats, sees: Floats
+    counts: sparse.csr_array, parts: sparse.csr_array, scales: NDArray, labels: Floats, sees: Floats
 ) -> Floats:
     """[feature, fit] the weights of all fits at once, by Polak and Ribière's method."""
     weights, direction, earlier = (np.zeros_like(scales) for _ in range(3))

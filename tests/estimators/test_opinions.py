@@ -93,7 +93,8 @@ def test_opinions_count_and_quote_what_was_said(model, new):
             assert set(row[f"{side}_words"]) <= {*own, *HOTEL_OPINIONS[level].split()}
             word, n_texts = next(iter(row[f"{side}_words"].items()))
             assert word in own
-            assert n_texts == pytest.approx(new["text"][texts].str.contains(word).sum(), rel=0.05)
+            anywhere = new["text"][texts].str.contains(word).sum()  # Not only in its passages.
+            assert 0.9 * anywhere <= n_texts <= anywhere
             assert set(re.findall(r"\w+", row[f"{side}_quote"])) & set(own)
     quotes = model.survey(new["text"]).quotations()
     assert all(

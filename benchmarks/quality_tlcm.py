@@ -55,7 +55,7 @@ def main() -> None:
         parts.append(results.assign(model=results["model"] + suffix))
     write_table("results.md", "ratings", summarise_tlcm(pd.concat(parts)).droplevel("category"))
 
-    others = evaluate_tlcm({name: data.table(name) for name in data.LOCAL}, cnn=False)
+    others = evaluate_tlcm({name: data.table(name) for name in ("yelp", "All_Beauty")}, cnn=False)
     summary = others.pivot_table("mse", "category", "model", sort=False)
     means = others.groupby("category")[["test_reviews", "perplexity", "unigram_perplexity"]].mean()
     write_table("results.md", "other-files", summary.join(means).T.rename_axis("measure"))

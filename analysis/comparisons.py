@@ -22,9 +22,19 @@ def group_keys(
         keys = [column for _, column in groups.items()]
     elif isinstance(groups, list | tuple) and all(isinstance(key, pd.Series) for key in groups):
         keys = list(groups)
-    keys += [] if dates is None else [dates]
-    if not keys or any(isinstance(key, str) or len(key) != n_texts for key in keys):
-        raise ValueError(f"Give one group, or one date, for each of the {n_texts:,} texts.")
+    keys += (
+        []
+        if dates is None
+        else [dates.squeeze(axis=1) if isinstance(dates, pd.DataFrame) else dates]
+    )
+    if not keys or any(
+        isinstance(key, str | pd.MultiIndex) or getattr(key, "ndim", 1) != 1 or len(key) != n_texts
+        for key in keys
+    ):
+        raise ValueError(
+            f"Give one group, or one date, for each of the {n_texts:,} texts; several kinds of "
+            "group go in a DataFrame."
+        )
     if freq is not None or dates is not None:
         keys[-1] = as_periods(keys[-1], freq or "M", dayfirst)
     return [pd.Series(key).reset_index(drop=True) for key in keys]

@@ -61,24 +61,37 @@ class Groups(NamedTuple):
     def means(self, scores: Floats, ends: tuple[float, float], level: float) -> dict[str, Floats]:
         """Each group's mean `score`, and its `difference` from the other groups'. NaN is no score.
 
-        The intervals are Student's, and `p_value` is that of no difference.
+        The intervals are Student's and Welch's, and `p_value` is that of no difference.
         """
         counted = ~np.isnan(scores)
         (n_texts, repeats), n_all = self.sizes(counted), int(counted.sum())
-        scores, n_others = np.nan_to_num(scores), np.where(n_texts < n_all, n_all - n_texts, np.nan)
-        mean = self.sums(scores) / n_texts
-        pooled = scores[counted].var(ddof=1) if n_all >= MIN_TEXTS else np.nan
-        squares = self.sums(np.where(counted, scores - mean[self.numbers], 0) ** 2)
-        borrowed = np.minimum(n_all - n_texts, POOLED_TEXTS)
-        worth = n_texts**2 / repeats.clip(1)
-        freedom = np.maximum(worth - 1 + borrowed, 1)
-        own = (squares * worth / n_texts + borrowed * pooled) / freedom / worth
-        quantile = stdtrit(freedom, tail(level))
-        found = {k: v.clip(*ends) for k, v in bounded("score", mean, quantile * own**0.5).items()}
+        centre = scores[counted].mean() if n_all else np.nan
+        gaps = np.where(counted, scores - centre, 0)
+        is_enough = n_all**2 >= MIN_TEXTS * repeats.sum() > 0
+        pooled = gaps @ gaps / (n_all - 1) if is_enough else np.nan
 
-        difference = mean - (scores.sum() - mean * n_texts) / n_others
-        error = np.sqrt(own + pooled * (repeats.sum() - repeats) / n_others**2).clip(1e-12)
-        found |= bounded("difference", difference, quantile * error)
+        def summary(size: Floats, copies: Floats, sums: Floats, squares: Floats) -> list[Floats]:
+            """The mean less the centre, its variance, and the degrees of freedom."""
+            worth, borrowed = size**2 / copies.clip(1), np.minimum(n_all - size, POOLED_TEXTS)
+            freedom, squares = (
+                np.maximum(worth - 1 + borrowed, 1),
+                (squares - sums**2 / size).clip(0),
+            )
+            return [
+                sums / size,
+                (squares * worth / size + borrowed * pooled) / freedom / worth,
+                freedom,
+            ]
+
+        parts = repeats, self.sums(gaps), self.sums(gaps**2)
+        n_others = np.where(n_texts < n_all, n_all - n_texts, np.nan)
+        own, others = summary(n_texts, *parts), summary(n_others, *(p.sum() - p for p in parts))
+        found = bounded("score", centre + own[0], stdtrit(own[2], tail(level)) * own[1] ** 0.5)
+        found = {name: values.clip(*ends) for name, values in found.items()}
+
+        difference, error = own[0] - others[0], np.sqrt(own[1] + others[1]).clip(1e-12)
+        freedom = error**4 / (own[1] ** 2 / own[2] + others[1] ** 2 / others[2]).clip(1e-48)
+        found |= bounded("difference", difference, stdtrit(freedom, tail(level)) * error)
         return found | {"p_value": 2 * stdtr(freedom, -np.abs(difference) / error)}
 
 

@@ -45,13 +45,14 @@ def skill(predictions: NDArray, labels: NDArray, groups: NDArray[np.integer]) ->
 
     `groups` [row] numbers at least two groups from 0, such as the copies of each text.
     """
-    sizes, sums = np.bincount(groups), np.bincount(groups, labels)
-    others_mean = ((sums.sum() - sums) / (len(labels) - sizes))[groups]
-    ours, theirs = (predictions - labels) ** 2, (others_mean - labels) ** 2
-    gain, n_groups = np.mean(theirs - ours), len(sizes)
-    spread = np.bincount(groups, theirs - ours - gain).std(ddof=1)
+    sizes = np.bincount(groups)
+    means, n_groups = np.bincount(groups, labels) / sizes, len(sizes)
+    others_mean = ((means.sum() - means) / (n_groups - 1))[groups]
+    ours, theirs = (
+        np.bincount(groups, (g - labels) ** 2) / sizes for g in (predictions, others_mean)
+    )
     # Each label also helps to predict the others, which can double the variance of the gain.
-    error = spread * np.sqrt(2 * n_groups) / len(labels)
+    gain, error = np.mean(theirs - ours), np.std(theirs - ours, ddof=1) * np.sqrt(2 / n_groups)
     p_value = stdtr(n_groups - 1, -gain / error) if error > 0 and n_groups > 2 else 0.5
     return Skill(
         float(ours.mean() ** 0.5), float(theirs.mean() ** 0.5), len(labels), float(p_value)

@@ -19,6 +19,7 @@ class Grammar(NamedTuple):
         negators: a pattern for them.
         turns: words such as "but", which begin a new clause. No negation reaches past them.
         joins: words such as "and", after which the subject often changes.
+        joins_end: whether no negation reaches past those either.
         opinion: words that a stop list may hold, though they say what somebody thinks.
         negated: how a negated word is shown.
         scope: how many words after a negator it reaches, stop words apart.
@@ -34,6 +35,7 @@ class Grammar(NamedTuple):
     opinion: frozenset[str] = frozenset()
     negated: str = "not {}"
     scope: int = 2
+    joins_end: bool = True
     reaches_back: bool = False
     elides: bool = False
     is_unspaced: bool = False
@@ -57,6 +59,7 @@ GRAMMARS = {
         "|".join([*sorted(ENGLISH_NEGATORS), ".*n't"]),
         words("but however although though whereas despite except"),
         words("and while yet with for at because if so when"),
+        joins_end=False,
     ),
     "de": Grammar(
         "nichts?|kein(e[mnrs]?|s|erlei)?|nie(mals)?|ohne|kaum|weder",
@@ -68,11 +71,12 @@ GRAMMARS = {
         ),
         "nicht {}",
         reaches_back=True,
+        particles="leider|eigentlich|halt",
     ),
     "fr": Grammar(
-        "ne?|pas|jamais|aucune?|sans|ni|rien",
+        "ne?|pas|jamais|aucune?|sans|ni",
         words("mais cependant pourtant toutefois néanmoins malgré sauf"),
-        words("et ou car avec"),
+        words("et ou car avec doute"),
         words("bon bien beau bravo cher chers chère chères mince pire remarquable retour"),
         "pas {}",
         reaches_back=True,
@@ -81,7 +85,7 @@ GRAMMARS = {
     "es": Grammar(
         "no|nunca|jam[aá]s|sin|ni|ning[uú]n[ao]?|tampoco|nada",
         words("pero aunque sino embargo salvo"),
-        words("y o porque con"),
+        words("y o porque con duda"),
         words("bien buen buena buenas bueno buenos mal mejor peor gran grandes lejos tarde"),
         "no {}",
     ),
@@ -109,14 +113,22 @@ GRAMMARS = {
         reaches_back=True,
     ),
     "pl": Grammar(
-        "nie|nigdy|bez|ani", words("ale jednak lecz chociaż"), words("i a oraz"), negated="nie {}"
+        "nie|nigdy|bez|ani",
+        words("ale jednak lecz chociaż"),
+        words("i a oraz"),
+        words("dobrze"),
+        "nie {}",
     ),
     "ru": Grammar(
-        "не|нет|ни|никогда|без", words("но однако хотя зато"), words("и а"), negated="не {}"
+        "не|нет|ни|никогда|без",
+        words("но однако хотя зато"),
+        words("и а"),
+        words("хорошо хороший лучше плохо"),
+        "не {}",
     ),
     "zh": Grammar(
-        "[我你他她它也都还并就很绝从]?(不|没有?)|不(太|是|会|能|够|再|怎么|大|算|如)|无法?|未|毫无",
-        words("但 但是 可是 不过 然而 虽然 就是 只是"),
+        "[我你他她它也都还還并並就很]?(不|[没沒]有?)|不([太是会會能够夠再大算如]|怎[么麼])|[无無]法?|未",
+        words("但 但是 可是 不过 然而 虽然 就是 只是 不過 雖然"),
         words("和 而且 并且"),
         words("好 大 小"),
         "不{}",
@@ -131,7 +143,8 @@ GRAMMARS = {
         scope=0,
         reaches_back=True,
         is_unspaced=True,
-        particles="[ぁ-ゖー]{1,2}|[ぁ-ゖ]{0,3}(ます|まし|ました|です|でし|った|って|して|した|てい)[たて]?",
+        particles="[ぁ-ゖー]{1,2}|[ぁ-ゖ]{0,3}(ます|まし|ました|です|でし|った|って|して|した|てい)[たて]?"
+        "|(あり|なり|でき|おり)?ま|なので|で?しょう",
     ),
 } | dict.fromkeys(("th", "lo", "km", "my"), Grammar(is_unspaced=True))
 

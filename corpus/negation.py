@@ -20,7 +20,8 @@ def negated(
 ) -> NDArray[np.bool_]:
     """[token] whether a negator of its clause reaches it. [term] stop words are passed over."""
     negates = np.array([grammar.negates(term) for term in terms], bool) & ~is_inert
-    ends = np.array([term in grammar.turns for term in terms], bool) & ~is_inert
+    limits = grammar.turns | grammar.joins if grammar.joins_end else grammar.turns
+    ends = np.array([term in limits for term in terms], bool) & ~is_inert
     ends |= np.array([not term[0].isalnum() for term in terms], bool)
     counts = (negates | ends | ~is_stop)[documents.words]
     words, starts = documents.keep(counts)

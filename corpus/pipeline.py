@@ -139,6 +139,11 @@ def duplicates(documents: Documents) -> NDArray[np.intp]:
     return pd.factorize(np.where(documents.lengths, sums, np.arange(len(sums), dtype=np.uint64)))[0]
 
 
+def equal_texts(prose: Prose) -> NDArray[np.intp]:
+    """`duplicates` by all the words of each text, stop words too."""
+    return duplicates(prose.documents.keep(prose.is_word))
+
+
 def rare_words(documents: Documents, copies: NDArray[np.intp], n_words: int) -> NDArray[np.bool_]:
     """[word] whether it rests on one or two of many texts, given [doc] their `duplicates`."""
     firsts = np.unique(copies, return_index=True)[1]

@@ -1,5 +1,6 @@
 """The seeds of named topics, from a file."""
 
+import csv
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from opinionlab.corpus.seeds import checked_seeds
 from opinionlab.corpus.sources import Reading, decode, read_bytes
 
 NAMES = {"topic", "name", "aspect", "category"}
+WORDS = {"word", "words", "seed", "seeds", "keyword", "keywords", "term", "terms"}
 _SEPARATORS = re.compile("[,;\t、，]")
 _NAMED_LINE = re.compile("([^:：,;\t]+)[:：](.*)")
 
@@ -28,14 +30,11 @@ def read_seeds(path: str | os.PathLike) -> dict[str, list[str]]:
 def _parsed(text: str) -> dict[str, list[str]]:
     lines = [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
     named = [match for line in lines if (match := _NAMED_LINE.fullmatch(line))]
-    rows = [row for row in map(_cells, lines) if row]
     if named and len(named) == len(lines):
         rows = [[match[1].strip(" \"'"), *_cells(match[2])] for match in named]
-    elif rows and name_key(rows[0][0]) in NAMES:
-        rows = rows[1:]
-    elif len({row[0] for row in rows}) == len(rows):  # The names might run down, or across.
-        rows = []
-    if not rows or any(len(row) < 2 for row in rows):
+    else:
+        rows = _table(lines)
+    if not rows or any(len(row) < 2 or not row[0] for row in rows):
         raise ValueError(
             "write each topic on a line, as in 'service: waiter, staff', or give a table with the "
             "columns topic and word."
@@ -44,6 +43,25 @@ def _parsed(text: str) -> dict[str, list[str]]:
     for name, *words in rows:
         seeds.setdefault(name, []).extend(words)
     return seeds
+
+
+def _table(lines: list[str]) -> list[list[str]]:
+    """Each row's name and seeds; nothing if the names might run down or across."""
+    separator = next((mark for mark in "\t;" if mark in "".join(lines[:1])), ",")
+    rows = [
+        row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if any(row)
+    ]
+    keys, name, words = [*map(name_key, rows[0] if rows else ())], 0, slice(1, None)
+    if NAMES & set(keys):
+        name, rows = next(n for n, key in enumerate(keys) if key in NAMES), rows[1:]
+        if (
+            len(own := [n for n, key in enumerate(keys) if key in WORDS]) == 1
+            and len(keys) > 2 - name
+        ):
+            words = slice(own[0], own[0] + 1)
+    elif len({row[0] for row in rows}) == len(rows):
+        return []
+    return [["".join(row[name : name + 1]).strip(), *_cells(",".join(row[words]))] for row in rows]
 
 
 def _cells(line: str) -> list[str]:

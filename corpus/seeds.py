@@ -1,7 +1,9 @@
 """The words and phrases by which a user names topics, and where a corpus holds them."""
 
+import re
 import warnings
 from collections.abc import Collection, Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +14,12 @@ lazy import simplemma
 from opinionlab.corpus.language import has_dictionary
 from opinionlab.corpus.negation import NEGATED
 from opinionlab.corpus.notices import OpinionlabWarning
-from opinionlab.corpus.splitting import COMMA, FULL_STOP, is_unspaced, normalise
-from opinionlab.corpus.tokens import Prose, read_prose
+from opinionlab.corpus.splitting import COMMA, FULL_STOP, is_unspaced, normalise, split
+from opinionlab.corpus.tokens import Prose
 
 SHARED_LETTERS = 3  # Only a word that begins as a seed does is looked up as one of its forms.
 MAX_ENDING, MIN_STEM = 2, 4
+_JAPANESE_FORM = re.compile("([\u3400-\u9fff]+)[ぁ-ゖ]+")  # A stem, and an ending that changes.
 RESERVED = {"texts", "prediction", "baseline", "rest", "context", "words"}
 
 
@@ -55,8 +58,11 @@ def find_seeds(
     for topic, (name, entries) in enumerate(seeds.items()):
         for entry in entries:
             seed = Seed(topic, _forms_of_entry(entry, terms, language))
-            if owners.setdefault(seed.forms, name) != name and seed.forms:
-                raise ValueError(f"{entry!r} seeds both {owners[seed.forms]!r} and {name!r}.")
+            for words in product(*seed.forms) if seed.forms else ():
+                if owners.setdefault(words, name) != name:
+                    raise ValueError(
+                        f"{' '.join(words)!r} seeds both {owners[words]!r} and {name!r}."
+                    )
             n_texts = len(np.unique(prose.rows[_matches(seed, prose)]))
             forms = " ".join("/".join(sorted(each & terms)) for each in seed.forms) * bool(n_texts)
             found.append(seed)
@@ -102,16 +108,23 @@ def _forms_of_entry(
     entry: str, terms: set[str], language: str | None
 ) -> tuple[frozenset[str], ...]:
     plain = normalise(entry).strip()
-    if plain.endswith("*") and (stem := plain.rstrip("*")):
-        return (frozenset({stem, *(term for term in terms if term.lower().startswith(stem))}),)
-    words = read_prose([entry], language=language, symbols=True).tokens.lists()[0]
-    words = [word for word in words if word not in (FULL_STOP, COMMA)]
-    is_a_token = any(term.lower() == plain for term in terms)  # Token lists are not cut up.
-    return tuple(_forms(word, terms, language) for word in ([plain] if is_a_token else words))
+    if any(term.lower() == plain for term in terms):  # Token lists are not cut up.
+        return (_forms(plain, terms, language),)
+    forms = list[frozenset[str]]()
+    for piece in plain.split():
+        words = [w for w in split(piece, True, language) if w not in (FULL_STOP, COMMA)]
+        if not words:  # Such as a number, which no text keeps.
+            return ()
+        forms += (_forms(word, terms, language) for word in words)
+        if piece.endswith("*"):
+            forms[-1] |= {term for term in terms if term.lower().startswith(words[-1])}
+    return tuple(forms)
 
 
 def _forms(word: str, terms: set[str], language: str | None) -> frozenset[str]:
     """The word, and the terms that are its forms."""
+    if inflected := _JAPANESE_FORM.fullmatch(word):
+        return frozenset({word, *filter(re.compile(f"{inflected[1]}[ぁ-ゖ]*").fullmatch, terms)})
     near = [term for term in terms if term.lower().startswith(word[:SHARED_LETTERS])]
     knows = language is not None and has_dictionary(language)
 

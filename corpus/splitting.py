@@ -29,6 +29,8 @@ _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 # These are for Arrow's RE2, which never backtracks.
 _ATTRIBUTES = r"""(\s+[\w:-]+=("[^"<>]*"|'[^'<>]*'|[^\s<>]+))*\s*/?>"""
 _MARKUP = {
+    r"(?is)<!--.*?-->|<(style|script)\b[^<>]*>.*?</(style|script)>": " ",
+    r"(?i)<(p|div|td|th|tr|li|input|img|details)\s[^<>]*>": "\n\n",
     rf"(?i)</?(a|b|i|u|em|strong|span|font|sub|sup){_ATTRIBUTES}": " ",
     rf"(?i)</?[a-z][a-z0-9]*{_ATTRIBUTES}": "\n\n",
     r"(?i)-lrb-": "(",  # As the Penn Treebank writes brackets.

@@ -14,7 +14,7 @@ from opinionlab.report.grouping import MAX_PERIODS, Grouping
 lazy from opinionlab.analysis.plots import plot_opinions
 
 FALSE_CLAIM_RATE = 0.05  # For all the differences or effects of one table together.
-MIN_TEXTS = 10  # Behind a finding.
+MIN_TEXTS, MIN_COMPARED = 10, 30  # Behind a finding, and behind a difference.
 N_LISTED, N_WORDS, N_QUOTES = 4, 4, {"complaint": 3, "praise": 2}
 NO_SKILL = (
     "Nothing shows that the scores follow the words, so no praise or complaint can be told apart."
@@ -27,8 +27,7 @@ def blocks(model: Any, table: pd.DataFrame, survey: Survey) -> Iterator[Block]:
     yield Block("", "", _spelled_out(opinions), "opinions")
     yield Block("", "", quotes, "quotations")
     opinions = opinions.assign(title=titles(opinions), stability=model.topics()["stability"])
-    is_named = np.array([isinstance(topic, str) for topic in opinions.index])
-    opinions["is_firm"] = is_named | ~(opinions["stability"] < NOISE_STABILITY)
+    opinions["is_firm"] = survey.judge.is_named | ~(opinions["stability"] < NOISE_STABILITY)
     for side, share in (("complaint", "complaints"), ("praise", "praise")):
         opinions[f"n_{side}"] = (opinions[share] * opinions["mentions"]).fillna(0).round()
     effects = survey.topic_effects(table["score"]) if model.scale_.n_labels else None
@@ -85,7 +84,7 @@ def _most(opinions: pd.DataFrame, side: str) -> list[str] | str:
     return lines or f"No topic that recurs has {MIN_TEXTS} such texts."
 
 
-def _moves(effects: pd.DataFrame, opinions: pd.DataFrame) -> list[str] | str:
+def _moves(effects: pd.DataFrame, opinions: pd.DataFrame) -> list[str]:
     lines, n_tests = [], effects[["mention_p", "complaint_p"]].count().sum()
     stories = {"complaint": "complain of `{}` rate {} than others that mention it"}
     stories["mention"] = "mention `{}` rate {} than those that do not"
@@ -95,9 +94,13 @@ def _moves(effects: pd.DataFrame, opinions: pd.DataFrame) -> list[str] | str:
         for topic in sizes.index:
             told = story.format(opinions["title"][topic], _change(effects.loc[topic], kind))
             lines.append(f"Texts that {told}.")
-    if not lines:
-        return "No topic goes with a higher or lower rating, beyond chance."
-    return [*lines, "The other topics and the length are held equal. These need not be causes."]
+    if lines:
+        lines.append("The other topics and the length are held equal. These need not be causes.")
+    elif n_tests:
+        lines.append("No topic goes with a higher or lower rating, beyond chance.")
+    if not effects["complaint"].count():
+        lines.append("Too few ratings follow the words to tell what a complaint does.")
+    return lines
 
 
 def _change(row: pd.Series, name: str) -> str:
@@ -109,7 +112,7 @@ def _change(row: pd.Series, name: str) -> str:
 
 def _are_clear(tidy: pd.DataFrame) -> pd.Series:
     """Which differences are beyond chance. Small groups are too skewed for such small p-values."""
-    p_values = tidy["p_value"].where(tidy["mentions"] >= 3 * MIN_TEXTS)
+    p_values = tidy["p_value"].where(tidy["mentions"] >= MIN_COMPARED)
     return p_values * p_values.count() < FALSE_CLAIM_RATE
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from opinionlab.analysis.skill import Skill
 from opinionlab.corpus.documents import Documents
@@ -15,6 +16,7 @@ from opinionlab.estimators.topics.smoothing import (
     Smoothing,
     WordCounts,
     level_probs,
+    level_values,
     scoring_table,
     word_counts,
 )
@@ -82,13 +84,17 @@ class PaperHead:
 
     @cached_property
     def terms(self) -> Terms:
-        """Each word's mean level, under the weights that a calibration would start from."""
-        (n_topics, n_levels, _), even = self.result.shape, self.prior / self.prior.sum()
-        counts = self.result.word_counts().sum(axis=0).T + Smoothing().shrinkage * even
-        start = logistic.prior_weights(n_topics, n_levels)
+        """The corpus's mean level, and each word's at the weight that calibration starts at."""
+        (n_topics, n_levels, _), counts = self.result.shape, self.result.word_counts().sum(axis=0).T
+        usual = (counts.sum(axis=0) + 1) / (counts.sum() + n_levels)
+        counts, start = (
+            counts + Smoothing().shrinkage * usual,
+            logistic.prior_weights(n_topics, n_levels),
+        )
+        start[0] = logit(usual @ level_values(n_levels))
         levels = counts / counts.sum(axis=1, keepdims=True)
         return Terms(
-            *logistic.linear_terms(start, levels, even, np.zeros(n_topics))[:2], NO_WORDING
+            *logistic.linear_terms(start, levels, usual, np.zeros(n_topics))[:2], NO_WORDING
         )
 
     @property

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from opinionlab.corpus.features import keys_of
 from opinionlab.corpus.grammar import grammar_of
 from opinionlab.corpus.negation import NEGATED
 from opinionlab.corpus.pipeline import Pipeline
+from opinionlab.corpus.seeds import seeded_topics
 from opinionlab.corpus.tokens import Prose
 from opinionlab.estimators.topics import tables
 from opinionlab.estimators.topics.heads import Head
@@ -59,6 +61,11 @@ class Judge:
         return tables.topic_index(self.head.result, self.named)
 
     @property
+    def is_named(self) -> NDArray[np.bool_]:
+        """[topic] whether seeds name it."""
+        return np.arange(len(self.topics)) < len(self.named.names if self.named else ())
+
+    @property
     def language(self) -> str | None:
         """That of the fit."""
         return self.pipeline.reader.language
@@ -79,9 +86,10 @@ class Judge:
         logits, slopes, about, leanings = [], [], [], []
         for part, tokens, (posteriors, mentions) in self._placed(prose):
             own = self.values(part) if values is None else values[tokens]
-            own = own * ~part.each(self._links.__contains__)
+            own = own * ~self._is_link(part)
             by_text, weights = _by_text(part), _beside_surest(posteriors, part)
             slopes.append(BOLDNESS / np.sqrt(by_text @ (weights * part.is_word[:, None]) + 1))
+            weights[np.ix_(self._is_mere_name(part), self.is_named)] = 0
             sums = slopes[-1] * (by_text @ (weights * own[:, None]))
             logits.append(np.where(by_text @ mentions, self.head.terms.intercept + sums, np.nan))
             leanings.append(own)
@@ -94,7 +102,7 @@ class Judge:
 
         Named topics take their words first. A topic that is not mentioned takes none.
         """
-        by_token, by_topic, n_named = [], [], len(self.named.names) if self.named else 0
+        by_token, by_topic, n_named = [], [], self.is_named.sum()
         for part, _, (posteriors, mentions) in self._placed(prose):
             by_text, rows = _by_text(part), part.rows
             by_token.append(self.values(part) / np.sqrt(by_text @ part.is_word + 1)[rows])
@@ -105,7 +113,7 @@ class Judge:
 
     def named_shares(self, prose: Prose) -> Floats:
         """[text, named topic] of its topical words, with one word more at the corpus's shares."""
-        found, n_named = [], len(self.named.names) if self.named else 0
+        found, n_named = [], self.is_named.sum()
         for part in map(prose.take, batches(prose.documents, n_named + 1, n_named + 1)):
             posteriors = self._subjects[0].place(part, self.language).posteriors
             counts = _by_text(part) @ (posteriors * part.is_topical[:, None])
@@ -158,14 +166,26 @@ class Judge:
     def _known(self) -> pd.Index:
         return pd.Index(self.pipeline.vocabulary + self.pipeline.unseen, dtype=object)
 
-    @property
-    def _links(self) -> frozenset[str]:
-        """ "But" lowers a text's score, and says nothing against the clause that it opens."""
-        return grammar_of(self.language).turns | grammar_of(self.language).joins
+    def _is_link(self, prose: Prose) -> NDArray[np.bool_]:
+        """[token] "but" lowers a text's score, yet says nothing against its own clause."""
+        grammar = grammar_of(self.language)
+        return prose.each((grammar.turns | grammar.joins).__contains__)
+
+    def _is_mere_name(self, prose: Prose) -> NDArray[np.bool_]:
+        """[token] unhappy people speak of waiters, but the seed "waiter" is no complaint.
+
+        Only a lexicon can tell it from the seed "overpriced".
+        """
+        if not (self.named and self.head.polarity.any()):
+            return np.zeros(len(prose.is_topical), bool)
+        is_neutral = np.append(self.head.polarity, 0)[self.known(prose)] == 0
+        return is_neutral & (seeded_topics(self.named.seeds, prose) >= 0)
 
 
 def _beside_surest(posteriors: Floats, prose: Prose) -> Floats:
     """[token, topic] over the highest in each text: if it mentions the topic, then surely there."""
+    if not prose.is_ordered:  # Rows of counts have no passages.
+        return np.ones_like(posteriors)
     lengths = prose.documents.lengths
     surest = np.maximum.reduceat(posteriors, prose.tokens.starts[:-1][lengths > 0])
     return posteriors / surest.repeat(lengths[lengths > 0], axis=0)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from opinionlab.analysis.contrasts import telling_words
-from opinionlab.corpus.pipeline import duplicates
+from opinionlab.corpus.pipeline import equal_texts
 from opinionlab.corpus.tokens import Prose
 from opinionlab.estimators.topics.judge import Judge, Judged
 from opinionlab.inference.ljst.problem import Ints
@@ -53,7 +53,7 @@ class Mentions:
     @cached_property
     def equals(self) -> Ints:
         """[text] one number for texts with the same words."""
-        return duplicates(self.prose.documents.keep(self.prose.is_word))
+        return equal_texts(self.prose)
 
     @cached_property
     def firsts(self) -> NDArray[np.bool_]:

@@ -14,18 +14,16 @@ MIN_Z = 3.1  # Of the correlation of held-out evidence with the ratings, with it
 
 
 @threads(1)
-def rating_effects(
-    mentions: Mentions, ratings: Floats, backwards: bool, level: float
-) -> pd.DataFrame:
+def rating_effects(mentions: Mentions, ratings: Floats, level: float) -> pd.DataFrame:
     """A row for each topic, from [text] ratings or NaN. Copies count once, with their mean."""
     if not len(rated := np.flatnonzero(~np.isnan(ratings))):
         raise ValueError("The effects on the rating need scores, or a table that has them.")
     _, firsts, copies = np.unique(mentions.copies[rated], return_index=True, return_inverse=True)
     rows, means = rated[firsts], np.bincount(copies, ratings[rated]) / np.bincount(copies)
     marks, lengths = mentions.marks[rows], np.log1p(mentions.prose.documents.lengths[rows])
-    complaints = _unseen_complaints(mentions, rows, -means if backwards else means)
+    complaints = _unseen_complaints(mentions, rows, means)
     # A named topic and a free one may be much the same, and would take each other's effect.
-    is_named, parts = np.array([isinstance(topic, str) for topic in mentions.judge.topics]), []
+    is_named, parts = mentions.judge.is_named, []
     for kind in filter(np.any, (is_named, ~is_named)):
         controls = np.column_stack([lengths, marks[:, kind]])
         columns = effects("mention", marks[:, kind], lengths, means, level)
@@ -41,6 +39,10 @@ def _unseen_complaints(mentions: Mentions, rows: Ints, ratings: Floats) -> NDArr
     """
     prose, equals, judge = mentions.prose.take(rows), mentions.equals[rows], mentions.judge
     labels = (ratings - ratings.min()) / (np.ptp(ratings) or 1)
+    if (labels - labels.mean()) @ wording.evidence(mentions.judged.values, mentions.prose)[
+        rows
+    ] < 0:
+        labels = 1 - labels  # The lowest rating is the best.
     wordings = wording.fit_wordings(prose, labels, equals, judge.lexicon, judge.head.seed)
     values = wording.held_out_values(wordings, prose, equals)
     found = wording.evidence(values, prose)

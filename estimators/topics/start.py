@@ -67,7 +67,6 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
         [*texts] if isinstance(texts, Iterator) else texts,
     )
     wanted = [] if isinstance(model.lexicon, str) else list(polarities(model.lexicon))
-    wanted += [word for words in seeds.values() for word in words]
     reader = reader_for(texts, terms, model.language, model.stop_words, negation, wanted)
     prose = reader.prose(texts)
     tokens = prose.topical()

@@ -13,7 +13,7 @@ lazy from matplotlib.figure import Figure
 from opinionlab.analysis import comparisons, topics
 from opinionlab.analysis.intervals import grouped
 from opinionlab.corpus.documents import Documents
-from opinionlab.corpus.pipeline import duplicates, is_count_matrix, row_index, text_column
+from opinionlab.corpus.pipeline import equal_texts, is_count_matrix, row_index, text_column
 from opinionlab.corpus.scale import score_scale
 from opinionlab.corpus.tokens import Prose
 from opinionlab.estimators.scoring import read_scores
@@ -70,8 +70,9 @@ class Survey:
         fits = [topics.typicality(documents, named.counts.T)[:, :-1]] if named else []
         fits.append(topics.typicality(documents, tables.topic_words(self.judge.head.result)))
         merit, texts = self.shares * np.hstack(fits), list(text_column(self.texts))
-        copies = duplicates(self.prose.documents.keep(self.prose.is_word))
-        return topics.typical_documents(merit, self.shares, texts, n_documents, copies)
+        return topics.typical_documents(
+            merit, self.shares, texts, n_documents, equal_texts(self.prose)
+        )
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -130,14 +131,17 @@ class Survey:
         """A row for each group and topic."""
         keys = comparisons.group_keys(groups, dates, freq, dayfirst, len(self.rows))
         scores = self.predictions, self.scores
-        return comparisons.by_group(*scores, keys, self._mentions.copies, self._ends, level)
+        table = comparisons.by_group(*scores, keys, self._mentions.copies, self._ends, level)
+        if not self.is_telling:  # Scores that follow no rating still follow the words.
+            table[[*table.filter(like="difference"), "p_value"]] = np.nan
+        return table
 
     def topic_effects(self, scores: Any = None, level: float = 0.95) -> pd.DataFrame:
         """A row for each topic."""
         ratings = read_scores(self.texts, scores, len(self.rows))
         if ((ratings < self.scale.low) | (ratings > self.scale.high)).any():
             score_scale(ratings, None, self.rows)  # It refuses a stray one.
-        return rating_effects(self._mentions, ratings, self.scale.backwards, level)
+        return rating_effects(self._mentions, ratings, level)
 
     def plot(self) -> Figure:
         """Each topic's complaints and praise."""

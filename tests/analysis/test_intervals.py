@@ -4,6 +4,7 @@ from scipy import stats
 
 from opinionlab.analysis.effects import effects
 from opinionlab.analysis.intervals import grouped
+from opinionlab.analysis.skill import skill
 
 
 def skewed(rng, size):
@@ -34,6 +35,22 @@ def test_groups_that_hold_nothing_differ_one_time_in_twenty(size, n_copies):
     alarms = (found["difference_lower"] > 0) | (found["difference_upper"] < 0)
     np.testing.assert_array_equal(alarms, found["p_value"] < 0.05)
     assert_one_in_twenty(alarms) if size > 6 else np.testing.assert_array_less(alarms.mean(), 0.06)
+
+
+def test_two_groups_of_unlike_spread_share_one_honest_interval():
+    rng, numbers = np.random.default_rng(0), np.repeat([0, 1], [1000, 200])
+    groups, spreads = grouped(numbers, np.arange(1200)), np.array([0.5, 1.5])[numbers]
+    p_values = np.array(
+        [groups.means(rng.normal(3, spreads), (1, 5), 0.95)["p_value"] for _ in range(800)]
+    )
+    np.testing.assert_allclose(*p_values.T)
+    assert_one_in_twenty(p_values[:, 0] < 0.05)
+
+
+def test_copies_do_not_hide_skill():
+    labels = np.append(skewed(np.random.default_rng(0), 300), [1] * 60)
+    guesses = np.append(labels[:300] / 2 + 1.9, [1] * 60)
+    assert skill(guesses, labels, np.minimum(np.arange(360), 300)).beats_mean
 
 
 def test_effects_cover_the_planted_ones_under_uneven_noise():

@@ -57,6 +57,21 @@ def test_a_language_is_detected_and_read_by_its_own_rules(language):
     assert not words & set(unwanted.split())
 
 
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("de", "Akku funktioniert leider nicht und Lieferung schnell", "not_funktioniert"),
+        ("fr", "Rien à dire très bon produit", ""),
+        ("es", "Sin duda excelente, no pesa y luce", "not_pesa"),
+        ("ja", "品質が良くありません", "not_良く"),
+        ("zh", "這個沒有問題", "not_問題"),
+    ],
+)
+def test_a_negation_takes_only_its_own_words(language, text, expected):
+    words = reader_for([text], None, language, "auto", True)([text]).lists()[0]
+    assert [word for word in words if word.startswith("not_")] == expected.split()
+
+
 @given(st.sampled_from(list(SAMPLES)), st.data())
 def test_a_text_is_read_alike_beside_any_others(language, data):
     pieces = st.sampled_from([*SAMPLES[language][0].split(), SAMPLES[language][0], "", "\n"])
@@ -82,7 +97,8 @@ def test_a_stop_list_spares_the_users_own_words():
 
 
 def test_markup_is_no_word_and_ends_a_sentence():
-    text = '<p class="a b">Not <b>warm</b><br />tea -lrb- hot -rrb- &amp; 1 < 2<ssssss>fine</p>'
+    text = '<style>p {color: red}</style><!-- x --><p class="a b" hidden>'
+    text += "Not <b>warm</b><br />tea -lrb- hot -rrb- &amp; 1 < 2<ssssss>fine</p>"
     reader = reader_for([text], None, "en", "auto", True)
     assert reader([text]).lists() == [["not_warm", "tea", "hot", "fine"]]
     assert sentences([text]) == [["Not warm", "tea ( hot ) & 1 < 2", "fine"]]
@@ -94,6 +110,7 @@ def test_markup_is_no_word_and_ends_a_sentence():
         "# mine\nservice: waiter, room service\n\nprice: cheap\n",
         "\ufeffTopic;Word\r\nservice;waiter\r\nservice;room service\r\nprice;cheap\r\n",
         'topic,seeds\nservice,"waiter, room service"\nprice,cheap',
+        "word,topic,weight\nwaiter,service,1\nroom service,service,1\ncheap,price,2",
         "service\twaiter\nservice\troom service\nprice\tcheap",
         '{"service": ["waiter", "room service"], "price": ["cheap"]}',
     ],

@@ -84,7 +84,10 @@ def test_opinions_count_and_quote_what_was_said(model, new):
     np.testing.assert_array_equal(table["mentions"], scores.count())
     low, high = model.survey([""]).cuts
     for name, row in table.loc[NAMES].iterrows():
-        assert row["complaints"] == pytest.approx((new[name].dropna() < 0).mean(), abs=0.05)
+        found, real = scores[name] < low, new[name] < 0
+        assert row["complaints"] == pytest.approx(found.sum() / row["mentions"])
+        assert real[found].mean() > 0.97
+        assert found[real].mean() > 0.75  # Mild ones, on what matters little, stay above the cut.
         for side, level, texts in (
             ("complaint", 0, scores[name] < low),
             ("praise", 2, scores[name] > high),
@@ -120,6 +123,7 @@ def test_shuffled_ratings_give_no_opinion_and_no_effect(seen):
     assert table["complaints"].isna().all()
     assert not any([*table["complaint_words"], *table["praise_words"], *table["praise_quote"]])
     assert noise.topic_effects(seen["text"], ratings)["complaint"].isna().all()
+    assert noise.sentiment_by(seen["text"], ratings, tidy=True)["p_value"].isna().all()
 
 
 def test_groups_differ_where_they_were_made_to(model, new):
@@ -149,6 +153,16 @@ def test_effects_are_those_planted_also_on_the_training_texts(model, seen):
     effects = model.topic_effects(seen["text"], seen["score"]).loc[NAMES]
     planted = [-2 * WEIGHTS[name] for name in NAMES]
     np.testing.assert_allclose(effects["complaint"], planted, atol=0.2)
+    turned = model.topic_effects(seen["text"], 6 - seen["score"]).loc[NAMES]
+    np.testing.assert_allclose(turned["complaint"], -effects["complaint"], atol=0.02)
+
+
+def test_the_papers_head_tells_complaints_from_praise_in_a_happy_corpus(seen, new):
+    happy = seen[(seen["score"] > 3) | (seen.index % 4 == 0)]
+    plain = LJST(topic_seeds=SEEDS, calibrate=False, **QUICK).fit(happy["text"], happy["score"])
+    rude, kind = (plain.opinions(new["text"][new["staff"] == s]).loc["staff"] for s in (-1, 1))
+    assert min(rude["complaints"], kind["praise"]) > 0.5
+    assert max(rude["praise"], kind["complaints"]) < 0.05
 
 
 @pytest.mark.parametrize("make", [lambda: BiLJST(**QUICK), lambda: LJST(**QUICK, calibrate=False)])
@@ -220,8 +234,8 @@ def test_the_wordings_descent_reaches_the_optimum():
 
 def test_seeds_match_their_forms_and_phrases_and_the_missing_are_named():
     texts = ["Prices rose", "a fair price", "long battery life", "life in the park", "no parking"]
-    seeds = {"cost": ["Price", "tariff"], "power": ["battery life"], "car": ["parking"]}
-    with pytest.warns(OpinionlabWarning, match="'tariff'"):
+    seeds = {"cost": ["Price", "5 price"], "power": ["battery li*"], "car": ["parking"]}
+    with pytest.warns(OpinionlabWarning, match="'5 price'"):
         model = LJST(2, topic_seeds=seeds, n_chains=1, n_sweeps=4).fit(texts, [1, 4, 5, 3, 1])
     assert model.seed_report_["texts"].tolist() == [2, 0, 1, 1]
     assert model.seed_report_["forms"][0] == "price/prices"
@@ -233,7 +247,7 @@ def test_seeds_match_their_forms_and_phrases_and_the_missing_are_named():
         (["room"], "must map names"),
         ({"a": "room"}, "must map names"),
         ({"a": ["zebra"]}, "No text holds a seed of 'a'"),
-        ({"a": ["room"], "b": ["Room"]}, "seeds both"),
+        ({"a": ["roo*"], "b": ["Room"]}, "seeds both"),
         ({"1": ["room"]}, "Numbers name"),
         ({"prediction": ["room"]}, "names a column"),
     ],

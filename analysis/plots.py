@@ -49,8 +49,10 @@ def plot_opinions(counts: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_map(words: pd.DataFrame, shading: ArrayLike, grid: tuple[int, int], title: str) -> Figure:
-    """Each class's [class, rank] words in its place on the grid, shaded by `shading`."""
+def plot_map(
+    words: pd.DataFrame, shading: ArrayLike, grid: tuple[int, int], title: str, faint: np.ndarray
+) -> Figure:
+    """Each class's [class, rank] words in its place, shaded by `shading`; grey where `faint`."""
     if np.size(shading) != len(words):
         raise ValueError(f"shading must have a value for each of the {len(words)} classes.")
     shading = np.asarray(shading).reshape(grid)
@@ -62,7 +64,8 @@ def plot_map(words: pd.DataFrame, shading: ArrayLike, grid: tuple[int, int], tit
     for number, (row, column) in enumerate(np.ndindex(grid)):
         listed = "\n".join(word[:MAX_WORD] for word in words.iloc[number] if word)
         style = {"fontsize": 9, "parse_math": False, "ha": "center", "va": "center"}
-        axes.text(column + 0.5, row + 0.55, listed, **style)  # type: ignore[arg-type]
+        colour = "0.55" if faint[number] else "black"
+        axes.text(column + 0.5, row + 0.55, listed, color=colour, **style)  # type: ignore[arg-type]
         for offset, text, side in (
             (0.04, number, "left"),
             (0.96, f"{shading[row, column]:.0%}", "right"),

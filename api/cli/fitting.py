@@ -105,6 +105,9 @@ def predict(
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
     level: Annotated[float, Option(help="The probability of the interval.")] = 0.9,
+    history: Annotated[
+        Path | None, Option(metavar="FILE", help="For TLCM: earlier ratings of new users or items.")
+    ] = None,
 ) -> None:
     """Print CSV with a prediction for each row of a file."""
     estimator = load(folder / MODEL_FILE if (folder / MODEL_FILE).exists() else folder)
@@ -113,7 +116,12 @@ def predict(
     choices = {role: given[role] if role in roles else "none" for role in (*given, "score")}
     usual = {role: fitted[role] for role in roles if role in fitted}
     table = read(file, roles, encoding=encoding, sheet=sheet, prefer=usual, **choices)
-    results, remarks = WRITERS[family].predictions(estimator, table, level)
+    if history and family is TOPICS:
+        raise ValueError("--history gives TLCM the earlier ratings of new users and items.")
+    earlier = history and read(history, (*roles, "score"), prefer=fitted)
+    results, remarks = WRITERS[family].predictions(
+        estimator, table, level if family is TOPICS else earlier
+    )
     for remark in remarks:
         say(remark)
     sys.stdout.buffer.write(to_csv(results.rename_axis("row")).encode())

@@ -25,11 +25,11 @@ TABLES = (
     *("unused_rows", "diagnostics", "lexicon", "topics", "top_words", "typical_texts"),
     *("opinions", "quotations", "topic_effects", "text_topics", "seeds", "quality"),
     *(f"sentiment_by_{name}" for name in ("group", "date", "group_and_date")),
-    *("predictions", "preparation", "map_quality", "search", "trace"),
+    *("predictions", "preparation", "map_quality", "search", "trace", "worth"),
     *(
         f"{side}_{name}"
         for side in ("user", "item")
-        for name in ("map", "classes", "typical_reviews")
+        for name in ("map", "classes", "assignments", "typical_reviews")
     ),
 )
 FILES = (PAGE, *(f"{name}.csv" for name in TABLES))

@@ -10,17 +10,13 @@ from opinionlab.report.tables import cell, named_rows
 
 
 def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
-    """The data, the two maps, the quality and the convergence."""
-    yield from data_blocks(table, model.dropped_.assign(row=table.index[model.dropped_["row"]]))
-    yield Block("Data", "What each step left", model.preparation_, "preparation")
+    """The findings, the two maps, the quality, the data and the convergence."""
+    found = [model.findings(side) for side in ("item", "user")]
+    yield Block("Findings", "Findings", found, printed=True)
+    if model.worth_ is not None:
+        yield Block("", "", model.worth_, "worth")
     for side in ("item", "user"):
-        section, words = f"The {side}s' map", model.word_map(side)
-        yield Block(section, "Each class's most distinctive words", model.plot(side))
-        yield Block("", f"{side.capitalize()} classes", words, f"{side}_map", printed=True)
-        typical = model.typical_reviews(side, searched(table), 1)
-        yield Block(section, "Typical reviews", quoted(typical), f"{side}_typical_reviews")
-        yield Block("", "", model.classes(side), f"{side}_classes")
-
+        yield from _map(model, table, side)
     yield Block("Quality", "Quality", _quality(model, table), printed=True)
     yield Block("Quality", "Order of the maps", model.map_quality(), "map_quality")
     note = (
@@ -28,7 +24,11 @@ def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
         "touch. On an ordered map, neighbouring classes have closer words than distant ones."
     )
     yield Block("Quality", "", note)
-    ending = model.convergence().removeprefix(f"{model.skill_} ")
+    yield from data_blocks(table, model.dropped_.assign(row=table.index[model.dropped_["row"]]))
+    yield Block("Data", "What each step left", model.preparation_, "preparation")
+    ending = (
+        model.convergence().removeprefix(f"{model.skill_} ").removesuffix(" ".join(["", *found]))
+    )
     yield Block("Convergence", "Convergence", ending, printed=True)
     diagnostics = model.diagnostics()
     yield Block("Convergence", "Diagnostics", diagnostics, "diagnostics", printed=True)
@@ -37,15 +37,34 @@ def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     yield Block("", "", model.trace_.to_frame(), "trace")
 
 
-def predictions(model: Any, table: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]:
+def predictions(
+    model: Any, table: pd.DataFrame, history: pd.DataFrame | None
+) -> tuple[pd.DataFrame, list[str]]:
     """A row for each of the table's, and what should be said about them."""
-    found = table[["user", "item"]].join(model.explain(table))
+    found = table[["user", "item"]].join(model.explain(table, history))
     rows = table.index[~(found["known_user"] & found["known_item"])]
     remark = f"A fallback was used for an unknown user or item in {named_rows(rows)}."
     remarks = [remark] if len(rows) else []
     if model.skill_ and not model.skill_.beats_mean:
         remarks.append(str(model.skill_))
     return found, remarks
+
+
+def _map(model: Any, table: pd.DataFrame, side: str) -> Iterator[Block]:
+    """Only the classes that recur are shown; the tables beside the page have them all."""
+    section, classes = f"The {side}s' map", model.word_map(side)
+    if "usual_items" in classes:
+        classes["usual_items"] = [", ".join(map(str, items)) for items in classes["usual_items"]]
+    typical = quoted(model.typical_reviews(side, searched(table), 1))
+    yield Block("", "", classes, f"{side}_map")
+    yield Block("", "", typical, f"{side}_typical_reviews")
+    yield Block("", "", model.classes(side), f"{side}_classes")
+    yield Block("", "", model.assignments(side), f"{side}_assignments")
+    if len(shown := classes[classes["recurs"]].drop(columns=["share", "recurs"])):
+        yield Block(section, "Each class's most distinctive words", model.plot(side))
+        shown = shown.dropna(axis=1, how="all")
+        yield Block(section, f"{side.capitalize()} classes that recur", shown, printed=True)
+        yield Block(section, "Typical reviews", typical[typical["class"].isin(shown.index)])
 
 
 def _quality(model: Any, table: pd.DataFrame) -> str:

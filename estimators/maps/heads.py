@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from opinionlab.analysis.skill import Skill
 from opinionlab.corpus.splits import split_rows
 from opinionlab.estimators.maps import ratings
+from opinionlab.estimators.maps.habits import HabitsHead, fit_habits
 from opinionlab.estimators.maps.ratings import SIDES, Floats, Ints, Ratings
 from opinionlab.estimators.maps.search import Run, review_duplicates
 from opinionlab.estimators.settings import require_one_of
@@ -29,7 +29,7 @@ class TermsHead:
     mean: float
     user_terms: dict[str, Floats]
     item_terms: dict[str, Floats]
-    skill: Skill | None = None
+    skill = None
 
     def explain(self, users: Ints, items: Ints) -> pd.DataFrame:
         """Each `prediction`, held within the bounds, and its terms."""
@@ -59,7 +59,7 @@ class CnnHead:
         )
 
 
-Head = TermsHead | CnnHead
+Head = HabitsHead | TermsHead | CnnHead
 
 
 def require_head(name: str) -> str:
@@ -86,17 +86,15 @@ def fit_head(name: str, run: Run, result: Result, validation: Ratings | None) ->
     with threads(1):
         if name == "linear":
             return terms_head(known, *ratings.fit_linear(known, classes))
-        return terms_head(known, *ratings.fit_offsets_and_classes(known, classes, left_out, copies))
+        return fit_habits(reviews.take(rated), known.scores, copies, classes, left_out)
 
 
-def terms_head(
-    known: Ratings, mean: float, terms: ratings.Terms, skill: Skill | None = None
-) -> TermsHead:
+def terms_head(known: Ratings, mean: float, terms: ratings.Terms) -> TermsHead:
     """The head with these terms, bounded by the known ratings."""
     users, items = (
         {name: pair[axis] for name, pair in terms.items()} for axis in range(len(SIDES))
     )
-    return TermsHead(_bounds(known), mean, users, items, skill)
+    return TermsHead(_bounds(known), mean, users, items)
 
 
 def own_copies(users: Ints, texts: Ints) -> Ints:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, RegressorMixin
 lazy from matplotlib.figure import Figure
 
@@ -16,6 +17,8 @@ from opinionlab.corpus.pipeline import duplicate_texts
 from opinionlab.corpus.values import as_ids
 from opinionlab.estimators import running, scoring
 from opinionlab.estimators.maps import heads, tables
+from opinionlab.estimators.maps.history import with_history
+from opinionlab.estimators.maps.portraits import Portrait, portraits
 from opinionlab.estimators.maps.ratings import SIDES, Ratings, with_unknown
 from opinionlab.estimators.maps.search import Run
 from opinionlab.estimators.maps.start import start
@@ -50,6 +53,7 @@ class TLCM(RegressorMixin, BaseEstimator):
         early_stopping: whether EM's iterations are chosen by held-out reviews.
         n_starts: runs from different starting maps; for a sampler, its chains. The best is kept.
         method: "accelerated-em", "em", "gibbs", "nuts", "svi", "pyro-svi", or your own.
+        init: the starting maps: the best of many clusterings ("search"), or the paper's ("som").
         class_prior: the count added to each class of each user and item.
         word_prior: the count added to each word of each pair of classes.
         head: how ratings are predicted: "offsets", "linear" (TLCM-LR) or "cnn" (TLCM-CNN).
@@ -70,6 +74,9 @@ class TLCM(RegressorMixin, BaseEstimator):
         preparation_: the reviews, users and items left after each step.
         dropped_: the position of each row whose text was not used, and why.
         search_: each σ and start that was tried on held-out reviews.
+        worth_: the share by which knowing the user, or the item, lowers their perplexity, with a
+            95% interval; None if no reviews were held out.
+        portraits_: for each side, what `word_map` and `assignments` tell of it.
         head_name_: the head that predicts.
         finished_: False if the fit was interrupted; `resume` completes it.
         seed_: the seed that was used, also when `random_state` is None.
@@ -85,7 +92,8 @@ class TLCM(RegressorMixin, BaseEstimator):
     early_stopping: bool = True
     n_starts: int = 1
     method: str | MapSampler | MapOptimiser = "accelerated-em"
-    class_prior: float = 0.5
+    init: str = "search"
+    class_prior: float = 2.0
     word_prior: float = 0.02
     head: str = "offsets"
     n_words: int = 2000
@@ -104,7 +112,7 @@ class TLCM(RegressorMixin, BaseEstimator):
         """The paper's settings: σ = (3, 2), 50 plain iterations, no smoothing, and TLCM-LR."""
         settings: dict[str, Any] = {"sigma": (3.0, 2.0), "method": "em", "head": "linear"}
         settings |= {"max_iter": 50, "tol": 0, "early_stopping": False}
-        settings |= {"class_prior": 0, "word_prior": 0, "language": "en"}
+        settings |= {"class_prior": 0, "word_prior": 0, "language": "en", "init": "som"}
         return cls(**settings | changes)
 
     # Fitting and saving
@@ -177,21 +185,27 @@ class TLCM(RegressorMixin, BaseEstimator):
 
     # Ratings
 
-    def predict(self, table: pd.DataFrame) -> Floats:
-        """A rating for each row, from its user and item alone."""
-        return self.explain(table)["prediction"].to_numpy()
+    def predict(self, table: pd.DataFrame, history: pd.DataFrame | None = None) -> Floats:
+        """A rating for each row, from its user and item alone; see `explain`."""
+        return self.explain(table, history)["prediction"].to_numpy()
 
-    def explain(self, table: pd.DataFrame) -> pd.DataFrame:
+    def explain(self, table: pd.DataFrame, history: pd.DataFrame | None = None) -> pd.DataFrame:
         """Each `prediction`, the terms that add up to it, and `known_user` and `known_item`.
 
         The sum is held within the range of the training scores. The CNN has no terms. An unknown
-        user or item gets the mean classes and no offset.
+        user or item gets the mean classes and no offset, unless `history` has its earlier rated
+        reviews. Those of the fit's own users and items change nothing.
         """
         table = standardise(table, need=["user", "item"], text=False, score=False)
-        users, items = self._numbers(table)
-        if self.head_ is None:
+        (users, items), head = self._numbers(table), self.head_
+        if head is None:
             raise ValueError("This TLCM was fitted without scores, so it cannot predict ratings.")
-        terms = self.head_.explain(users, items)
+        if history is not None:
+            head, names = with_history(head, self.pipeline_, (self.users_, self.items_), history)
+            users, items = (
+                own.get_indexer(table[side]) for own, side in zip(names, SIDES, strict=True)
+            )
+        terms = head.explain(users, items)
         return terms.assign(known_user=users >= 0, known_item=items >= 0).set_axis(table.index)
 
     def score(self, table: pd.DataFrame, scores: Any = None, sample_weight: Any = None) -> float:
@@ -259,15 +273,51 @@ class TLCM(RegressorMixin, BaseEstimator):
         by: str = "distinctiveness",
         given: int | None = None,
     ) -> pd.DataFrame:
-        """A row of words for each class, `by` "probability" or "distinctiveness"."""
-        relevance = RELEVANCE[require_one_of(by, "by", RELEVANCE)]
+        """A row of words for each class, `by` "probability" or "distinctiveness".
+
+        A user class's distinctive words are those that its members use more than others who write
+        about the same items, unless an item class is `given`.
+        """
+        relevance, axis = RELEVANCE[require_one_of(by, "by", RELEVANCE)], self._axis(side)
+        if self.portraits_ and (side, by, given) == ("user", "distinctiveness", None):
+            words = tables.standing_out(self.portraits_[axis], self.vocabulary_, n_words)
+            return words.rename_axis("class")
         words = self.class_words(side, given=given).to_numpy()
         return topics.top_words(words, self.vocabulary_, n_words, relevance).rename_axis("class")
 
     def word_map(self, side: str = "item", n_words: int = 8, **options: Any) -> pd.DataFrame:
-        """Each class's `row`, `column`, mean `share`, `members` and `words`; see `top_words`."""
-        words = topics.joined(self.top_words(side, n_words, **options))
-        return tables.places(self.result_, self._axis(side)).assign(words=words)
+        """Each class's `row`, `column`, mean `share`, `members` and `words`; see `top_words`.
+
+        Then come its `stability`, whether it `recurs`, its members' mean `rating` with a 95%
+        interval, and for users their `usual_items`.
+        """
+        words, axis = topics.joined(self.top_words(side, n_words, **options)), self._axis(side)
+        table = tables.places(self.result_, axis).assign(words=words)
+        if not self.portraits_:
+            return table
+        is_worth = self.worth_ is None or bool(self.worth_["is_clear"][side])
+        bounds = self.head_.bounds if self.head_ else (-np.inf, np.inf)
+        table = tables.described(table, self.portraits_[axis], is_worth, bounds)
+        if side == "user":
+            table["usual_items"] = [
+                self.items_[row[row >= 0]].tolist() for row in self.portraits_[0].partners
+            ]
+        return table
+
+    def findings(self, side: str) -> str:
+        """What knowing the user or the item is worth, and how many classes recur, in words."""
+        word_map = self.word_map(side)
+        return tables.findings(side, self.worth_, word_map)
+
+    def assignments(self, side: str) -> pd.DataFrame:
+        """Each member's likeliest `class`, its `probability`, and how sure that is.
+
+        `agreement` is the share of four fits to halves of the reviews that give it the same class.
+        """
+        classes = self.classes(side)
+        agreement = self.portraits_[self._axis(side)].agreement if self.portraits_ else np.nan
+        columns = {"class": classes.idxmax(axis=1), "probability": classes.max(axis=1)}
+        return pd.DataFrame(columns).assign(agreement=agreement)
 
     def members(self, side: str, number: int) -> pd.Series:
         """The users or items whose likeliest class this is, with its probability, largest first."""
@@ -301,7 +351,9 @@ class TLCM(RegressorMixin, BaseEstimator):
             title += f", given {SIDES[1 - self._axis(side)]} class {options['given']}"
         if shading is None:
             shading, title = self.classes(side).mean(), f"{title}, shaded by their share of {side}s"
-        return plot_map(words, shading, self.result_.grids[self._axis(side)], title)
+        faint = ~self.word_map(side).get("recurs", pd.Series(True, words.index)).to_numpy()
+        title += "\nGrey ones do not recur" * bool(faint.any())
+        return plot_map(words, shading, self.result_.grids[self._axis(side)], title, faint)
 
     # How the fit went
 
@@ -316,8 +368,9 @@ class TLCM(RegressorMixin, BaseEstimator):
         return diagnostics.to_arviz(**tables.traces(self.result_))
 
     def convergence(self) -> str:
-        """How the ratings compare with the mean, and how the fit ended, in plain words."""
-        return f"{self.skill_ or ''} {tables.convergence(self._result)}".strip()
+        """How the ratings compare with the mean, how the fit ended, and what it found."""
+        parts = tables.convergence(self._result), self.findings("item"), self.findings("user")
+        return f"{self.skill_ or ''} {' '.join(parts)}".strip()
 
     def alignment(self) -> Alignment:
         """How the starts match the best one, after reflecting and turning their grids."""
@@ -402,7 +455,10 @@ class TLCM(RegressorMixin, BaseEstimator):
 
     def _finish(self) -> None:
         self._read_maps()
-        self.head_ = heads.fit_head(self.head_name_, running.require_run(self), self.result_, None)
+        run: Run = running.require_run(self)
+        self.head_ = heads.fit_head(self.head_name_, run, self.result_, None)
+        fit = run.problem, self.result_.params, run.plan.scores, run.plan.seed
+        self.portraits_ = portraits(*fit, effective_n_jobs(self.n_jobs))
 
     def _read_maps(self) -> None:
         run: Run = running.require_run(self)
@@ -411,7 +467,8 @@ class TLCM(RegressorMixin, BaseEstimator):
             fits, best = [params.word_probs for params in estimates], result.best_start
             self.alignment_: Alignment = align_grids(fits, *result.grids, reference=best)
         self.result_: Result = result
-        self.search_ = run.tried
+        self.search_, self.worth_ = run.tried, run.worth
+        self.portraits_: tuple[Portrait, Portrait] | None = None
         self.run_ = replace(run, final=tuple(c.at_rest(run.plan.method) for c in run.final))
 
     @property

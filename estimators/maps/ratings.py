@@ -38,38 +38,47 @@ def with_unknown(classes: Floats) -> Floats:
     return np.vstack([classes, classes.mean(axis=0)])
 
 
-def fit_offsets(
-    ratings: Ratings, sizes: tuple[int, int], copies: Ints
-) -> tuple[float, Terms, Floats]:
+class Offsets(NamedTuple):
+    """A mean, and the users' and the items' side."""
+
+    mean: float
+    sides: list[Side]
+
+    @property
+    def terms(self) -> Terms:
+        """The offsets as a head's."""
+        return {"offset": [np.append(side.offsets, 0) for side in self.sides]}
+
+
+def fit_offsets(ratings: Ratings, sizes: tuple[int, int], copies: Ints) -> Offsets:
     """score = mean + an offset for the user + one for the item, each shrunk towards 0.
 
     Rows with the same number in `copies` count as one review. Each side's penalty is the one that
-    best predicts a review from the others. Also returns [review] the errors of those predictions.
+    best predicts a review from the others.
     """
     weights = 1 / np.bincount(copies)[copies]
     mean = np.average(ratings.scores, weights=weights)
-    sides = [_Side(*pair, copies, weights) for pair in zip(ratings[:2], sizes, strict=True)]
+    sides = [Side(*pair, copies, weights) for pair in zip(ratings[:2], sizes, strict=True)]
     for _ in range(N_ROUNDS):
         for side, other in (sides, sides[::-1]):
             side.fit(ratings.scores - mean - other.left_out)
-    errors = ratings.scores - mean - sides[0].left_out - sides[1].left_out
-    return float(mean), {"offset": [np.append(side.offsets, 0) for side in sides]}, errors
+    return Offsets(float(mean), sides)
 
 
-def fit_offsets_and_classes(
+def class_effects(
     ratings: Ratings,
+    errors: Floats,
     classes: tuple[Floats, Floats],
     left_out: Callable[[Ints], tuple[Floats, Floats]],
     copies: Ints,
-) -> tuple[float, Terms, Skill | None]:
-    """The offsets, plus a ridge regression of their errors on the two vectors of classes.
+) -> list[Floats]:
+    """[member + 1] for each side, by a ridge regression of [review] errors on the classes.
 
     A review's words give its score away, and at prediction they are not there. So the regression
     is on ``left_out(rows)``: the user's and the item's classes without each of those reviews. A
     trace of it remains where the others are few, so such users and items get no class effect.
-    The skill is that of the offsets alone.
+    Rows with the same number in `copies` are one review.
     """
-    mean, terms, errors = fit_offsets(ratings, (len(classes[0]), len(classes[1])), copies)
     distinct = np.unique(copies, return_inverse=True)[1]
     sample = np.flatnonzero(distinct % (1 + distinct.max() // MAX_FOR_CLASSES) == 0)
     firsts, columns, trusted = np.unique(copies[sample], return_index=True)[1], [], []
@@ -82,9 +91,8 @@ def fit_offsets_and_classes(
     features, weights = np.hstack(columns), np.zeros(classes[0].shape[1] + classes[1].shape[1])
     if features.any(axis=1).sum() >= MIN_FOR_CLASSES:
         weights = RidgeCV(CLASS_PENALTIES).fit(features, errors[rows]).coef_
-    effects = zip(_class_effects(classes, weights), trusted, strict=True)
-    terms |= {"classes": [effect * mask for effect, mask in effects]}
-    return mean, terms, _skill(ratings.scores, ratings.scores - mean - errors, copies)
+    effects = zip(_centred_effects(classes, weights), trusted, strict=True)
+    return [effect * mask for effect, mask in effects]
 
 
 def fit_linear(ratings: Ratings, classes: tuple[Floats, Floats]) -> tuple[float, Terms]:
@@ -93,10 +101,10 @@ def fit_linear(ratings: Ratings, classes: tuple[Floats, Floats]) -> tuple[float,
     features = np.hstack([centred[0][ratings.users], centred[1][ratings.items]])
     centre, mean = features.mean(axis=0), ratings.scores.mean()
     weights = np.linalg.lstsq(features - centre, ratings.scores - mean, rcond=1e-8)[0]
-    return float(mean - centre @ weights), {"classes": _class_effects(classes, weights)}
+    return float(mean - centre @ weights), {"classes": _centred_effects(classes, weights)}
 
 
-def _skill(scores: Floats, offsets: Floats, copies: Ints) -> Skill | None:
+def skill_of(scores: Floats, offsets: Floats, copies: Ints) -> Skill | None:
     """Of [review] offsets that leave the review out. The mean must too, or it would beat itself."""
     rows = np.unique(copies, return_index=True)[1]
     if len(rows) < 2:
@@ -106,12 +114,12 @@ def _skill(scores: Floats, offsets: Floats, copies: Ints) -> Skill | None:
     return skill(predictions, labels, np.arange(len(rows)))
 
 
-def _class_effects(classes: tuple[Floats, Floats], weights: Floats) -> list[Floats]:
+def _centred_effects(classes: tuple[Floats, Floats], weights: Floats) -> list[Floats]:
     sides = zip(classes, np.split(weights, [classes[0].shape[1]]), strict=True)
     return [np.append((table - table.mean(axis=0)) @ part, 0) for table, part in sides]
 
 
-class _Side:
+class Side:
     """The offsets of the users or of the items, and [review] each without that review."""
 
     def __init__(self, owners: Ints, size: int, copies: Ints, weights: Floats) -> None:
@@ -128,7 +136,7 @@ class _Side:
             gaps = targets - others / (self.other_counts + penalty)
             return float(np.float32(self.weights @ gaps**2))  # Rounding must not break a tie.
 
-        penalty = min(OFFSET_PENALTIES, key=error)
+        self.penalty = penalty = min(OFFSET_PENALTIES, key=error)
         self.offsets = sums / (self.counts + penalty)
         self.left_out = others / (self.other_counts + penalty)
 

@@ -17,6 +17,7 @@ from opinionlab.analysis.measures import unigram_perplexity
 from opinionlab.corpus.documents import Documents
 from opinionlab.corpus.pipeline import duplicates
 from opinionlab.corpus.splits import split_rows
+from opinionlab.estimators.maps.worth import worth
 from opinionlab.estimators.methods import map_method
 from opinionlab.inference import driver
 from opinionlab.inference.driver import Chain
@@ -27,7 +28,7 @@ from opinionlab.inference.tlcm.result import Result
 from opinionlab.inference.tlcm.trial import HELD_OUT, PATIENCE, RAN_OUT, Limits, Record, Trial
 
 # For "auto"; the first if nothing is held out.
-SIGMAS = ((1.0, 0.5), (0.5, 0.5), (2.0, 0.5), (1.0, 1.0))
+SIGMAS = ((1.0, 0.25), (0.5, 0.5), (2.0, 0.25))
 HELD_OUT_SHARE, MAX_HELD_OUT, MIN_TO_HOLD_OUT = 0.1, 5000, 50
 
 Chains = tuple[Chain[Record], ...]
@@ -41,6 +42,7 @@ class Plan:
         scores: [review] the ratings, NaN for none. Only the head reads them.
         sigmas: the pairs to choose from.
         starts: each start's nodes for the users and for the items.
+        final_starts: the same for the final stage, if it has its own.
         held_out: [review] which ones the search holds out, or None for no search.
         stops_early: whether the search chooses the start and the iterations too.
     """
@@ -54,6 +56,7 @@ class Plan:
     held_out: NDArray[np.bool_] | None
     stops_early: bool
     seed: int
+    final_starts: tuple[tuple[Ints, Ints], ...] | None = None
 
     def trial(self, record: Record, searches: bool, max_iter: int | None = None) -> Trial:
         """The course of a chain in either stage. A sampler's search is left to EM."""
@@ -65,7 +68,8 @@ class Plan:
         by_em = searches and not self.method.objective
         method = map_method("accelerated-em", 0) if by_em else self.method
         limits = self.limits._replace(max_iter=max_iter or self.limits.max_iter)
-        return Trial(*self._problems[key], self.starts[record.start], method, limits)  # type: ignore[call-arg, arg-type]
+        nodes = (self.starts if searches else self.final_starts or self.starts)[record.start]
+        return Trial(*self._problems[key], nodes, method, limits)  # type: ignore[call-arg, arg-type]
 
     def chains(self, sigmas: tuple, starts: range | list[int]) -> Chains:
         """A new chain for each pair of σ and each start."""
@@ -92,6 +96,7 @@ class Run:
         search: the search's chains, until it ends.
         tried: a row for each of them, once it has.
         best_iteration: where the held-out likelihood peaked, if the final stage is to stop there.
+        worth: of each side, under the best of the search's chains.
     """
 
     plan: Plan
@@ -99,6 +104,7 @@ class Run:
     final: Chains = ()
     tried: pd.DataFrame = field(default_factory=pd.DataFrame)
     best_iteration: int | None = None
+    worth: pd.DataFrame | None = None
 
     @property
     def chains(self) -> Chains:
@@ -187,7 +193,10 @@ class Run:
         same = [c.record[:2] for c in final] == [c.record[:2] for c in self.final]
         if same and (stop is None or self.final[0].n_steps <= stop):
             final = self.final
-        return Run(replace(plan), (), final, tried, stop)  # The copy lets the two parts go.
+        trial, chain = self.trials[peaks.argmax()], self.search[peaks.argmax()]
+        with threads(1):
+            gains = worth(seen, replace(trial.problem, reviews=unseen), trial.estimate(chain))
+        return Run(replace(plan), (), final, tried, stop, gains)  # The copy lets the two parts go.
 
 
 def begin(plan: Plan) -> Run:

@@ -1,11 +1,13 @@
 """From TLCM's settings and a table to everything that stands before the first iteration."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from joblib import effective_n_jobs
 
 from opinionlab.corpus.columns import standardise
 from opinionlab.corpus.language import language_of
@@ -24,11 +26,14 @@ from opinionlab.estimators.settings import (
     require_positive,
     require_whole,
 )
-from opinionlab.inference.threads import threads
+from opinionlab.inference.threads import each, threads
 from opinionlab.inference.tlcm.pairs import MAX_BLOCKS
 from opinionlab.inference.tlcm.problem import Problem, Reviews, check_grid
+from opinionlab.inference.tlcm.search import search_start
 from opinionlab.inference.tlcm.start import som_start
 from opinionlab.inference.tlcm.trial import Limits
+
+INITS: dict[str, Callable] = {"search": search_start, "som": som_start}
 
 
 class Start(NamedTuple):
@@ -70,11 +75,18 @@ def start(model: Any, table: pd.DataFrame, scores: Any) -> Start:
 
     held_out = search.hold_out(reviews, seed) if stops_early or len(sigmas) > 1 else None
     seen = reviews if held_out is None else reviews.take(~held_out)
-    with threads(1):
+    begin = INITS[require_one_of(model.init, "init", INITS)]
+
+    def starts_on(part: Reviews) -> tuple:
         rngs = np.random.default_rng(seed).spawn(n_starts)
-        starts = tuple(som_start(seen, *grids, rng) for rng in rngs)
+        return tuple(begin(part, *grids, rng) for rng in rngs)
+
+    # A search of all reviews does not depend on which ones the seed held out.
+    parts = [seen, reviews] if held_out is not None and begin is search_start else [seen]
+    with threads(effective_n_jobs(model.n_jobs)):
+        starts, *final = each(lambda number: starts_on(parts[number]), len(parts))
     choices = sigmas[: 1 if held_out is None else None], starts, held_out, stops_early
-    plan = search.Plan(problem, scores[prepared.rows], method, limits, *choices, seed)
+    plan = search.Plan(problem, scores[prepared.rows], method, limits, *choices, seed, *final)
     names = pd.Index(user_ids, name="user"), pd.Index(item_ids, name="item")
     return Start(Pipeline(cleaner, prepared.vocabulary), *names, prepared, head, search.begin(plan))
 

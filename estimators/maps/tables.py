@@ -4,12 +4,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from opinionlab.analysis import maps
 from opinionlab.analysis.diagnostics import diagnose, verdict
+from opinionlab.analysis.intervals import bounded
+from opinionlab.analysis.topics import top_words
+from opinionlab.estimators.maps.portraits import POOLED_MEMBERS, Portrait
 from opinionlab.estimators.maps.ratings import SIDES
 from opinionlab.inference.tlcm.result import Result
 from opinionlab.inference.tlcm.trial import RAN_OUT
+
+MIN_Z = 2.0  # By which a word must stand out.
+RECURRING = 0.5  # The stability from which a class is a finding.
 
 
 def places(result: Result, axis: int) -> pd.DataFrame:
@@ -19,6 +26,45 @@ def places(result: Result, axis: int) -> pd.DataFrame:
     members = np.bincount(classes.argmax(axis=1), minlength=len(rows))
     table = {"row": rows, "column": columns, "share": classes.mean(axis=0), "members": members}
     return pd.DataFrame(table).rename_axis("class")
+
+
+def described(
+    table: pd.DataFrame, portrait: Portrait, holds_something: bool, bounds: tuple[float, float]
+) -> pd.DataFrame:
+    """`places`, with whether each class recurs, and its mean rating with a 95% interval."""
+    reach = (
+        stdtrit(table["members"].to_numpy() - 1 + POOLED_MEMBERS, 0.975) * portrait.rating_errors
+    )
+    ratings = {n: v.clip(*bounds) for n, v in bounded("rating", portrait.ratings, reach).items()}
+    recurs = (portrait.stability >= RECURRING) & holds_something
+    return table.assign(stability=portrait.stability, recurs=recurs, **ratings)
+
+
+def standing_out(portrait: Portrait, vocabulary: list[str], n_words: int) -> pd.DataFrame:
+    """A row of words for each class, by how far they stand out given the other side."""
+    return top_words(portrait.words * (portrait.words >= MIN_Z), vocabulary, n_words, 1)
+
+
+def findings(side: str, worth: pd.DataFrame | None, word_map: pd.DataFrame) -> str:
+    """What a side is worth, and how many of its classes recur."""
+    if worth is None:
+        gain = f"No reviews were held out, so what knowing the {side} is worth was not measured."
+    elif worth["is_clear"][side]:
+        gain = (
+            "Knowing the {} lowers the perplexity of held-out reviews by {:.1%} ({:.1%} to {:.1%})."
+        )
+        gain = gain.format(side, *worth.loc[side, ["gain", "lower", "upper"]])
+    else:
+        return (
+            f"The {side}s hold nothing that this fit can show: knowing the {side} does not clearly "
+            "help to predict the words of held-out reviews. Take no class of theirs for a finding."
+        )
+    if "recurs" not in word_map:
+        return gain
+    n_recurring, where = word_map["recurs"].sum(), "in separate halves of the reviews"
+    if not n_recurring:
+        return f"{gain} But none of their classes recurs {where}, so take none for a finding."
+    return f"{gain} Of the {len(word_map)} {side} classes, {n_recurring} recur {where}."
 
 
 def map_quality(result: Result) -> pd.DataFrame:
@@ -54,7 +100,4 @@ def convergence(result: Result) -> str:
         return verdict(diagnostics(result), n_divergent=result.n_divergent)
     trace, reason = result.traces[result.best_start], result.reasons[result.best_start]
     advice = " It has not converged: raise max_iter." * (reason == RAN_OUT)
-    return (
-        f"The fit stopped after {len(trace) - 1} iterations, because {reason}.{advice} Another "
-        "seed gives other maps, so compare a second fit before you take a class for a finding."
-    )
+    return f"The fit stopped after {len(trace) - 1} iterations, because {reason}.{advice}"

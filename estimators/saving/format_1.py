@@ -178,6 +178,7 @@ def _map_values(model: Any, state: dict, reviews: Parts, held_out: Any) -> dict[
         steps = {"n_steps": len(kept["trace"]) - 1, "n_divergent": kept["n_divergent"]}
         return _parts("Chain", rng=kept["rng"], record=record, state=kept["state"], **steps)
 
+    model.init = "som"
     # None stood for our list where there was one, and now stands for none.
     cleaner = state["cleaner"]
     model.stop_words = "auto" if model.stop_words is None else model.stop_words
@@ -206,6 +207,7 @@ def _map_values(model: Any, state: dict, reviews: Parts, held_out: Any) -> dict[
                 limits=_parts("Limits", "max_iter n_warmup tolerance", plan["limits"]),
                 sigmas=tuple(dict.fromkeys(map(tuple, sigmas))),
                 starts=starts,
+                final_starts=None,
                 held_out=held_out,
                 stops_early=bool(plan["stops_early"]),
                 seed=state["seed_"],
@@ -214,6 +216,7 @@ def _map_values(model: Any, state: dict, reviews: Parts, held_out: Any) -> dict[
             final=() if searching else chains,
             tried=tried,
             best_iteration=plan["best_iteration"],
+            worth=None,
         ),
     }
 

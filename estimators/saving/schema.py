@@ -20,6 +20,8 @@ from opinionlab.corpus.seeds import Seed
 from opinionlab.corpus.vocabulary import best_first
 from opinionlab.estimators.maps import heads as map_heads
 from opinionlab.estimators.maps import search
+from opinionlab.estimators.maps.habits import N_SIGNALS, HabitsHead, Members
+from opinionlab.estimators.maps.portraits import Portrait
 from opinionlab.estimators.methods import map_method, topic_method
 from opinionlab.estimators.registry import DECLARED, MAPS, TOPICS, Family
 from opinionlab.estimators.saving.shapes import (
@@ -83,6 +85,7 @@ WHOLE, NUMBER, FLAG, WORDS, TABLE = (
 PAIR, NUMBERS = several(NUMBER, NUMBER), listed("_", tuple, NUMBER)
 STRUCTURE = one_of("ljst", "jst", "tsm")
 floats, ints = partial(array, "f"), partial(array, "iu")
+STARTS = listed("_", tuple, several(ints("user", "user_class"), ints("item", "item_class")))
 
 
 def _schema(kind: type, build: Any = None, needs: tuple = (), **fields: Spec) -> Schema:
@@ -91,6 +94,22 @@ def _schema(kind: type, build: Any = None, needs: tuple = (), **fields: Spec) ->
 
 def _grid(axis: str) -> Spec:
     return lambda grid, sizes: several(WHOLE, WHOLE)(grid, sizes) and size(axis)(prod(grid), sizes)
+
+
+def _members(axis: str) -> Spec:
+    return lambda side, sizes: (
+        isinstance(side, Members) and all(size(axis)(len(each), sizes) for each in side[:3])
+    )
+
+
+def _portrait(side: str, other: str) -> Spec:
+    def spec(found: Any, sizes: Sizes) -> bool:
+        if not isinstance(found, Portrait) or found.partners.max(initial=0) >= sizes[other]:
+            return False
+        axes = dict.fromkeys(vars(found), f"{side}_class") | {"agreement": side}
+        return all(size(axis)(len(getattr(found, name)), sizes) for name, axis in axes.items())
+
+    return spec
 
 
 def _documents(words: np.ndarray, starts: np.ndarray) -> Documents:
@@ -341,12 +360,19 @@ _MAPS = Layout(
     },
     finished={
         "result_": of(MapResult),
-        "head_": maybe(of(map_heads.TermsHead, map_heads.CnnHead)),
+        "head_": maybe(of(HabitsHead, map_heads.TermsHead, map_heads.CnnHead)),
         "alignment_": of(Alignment),
         "search_": TABLE,
+        "worth_": maybe(TABLE),
+        "portraits_": maybe(several(_portrait("user", "item"), _portrait("item", "user"))),
     },
     training={"run_": of(search.Run)},
-    derived={"any_user": lambda n: n["user"] + 1, "any_item": lambda n: n["item"] + 1},
+    derived={
+        "any_user": lambda n: n["user"] + 1,
+        "any_item": lambda n: n["item"] + 1,
+        "signal": lambda n: N_SIGNALS,
+        "signal_and_count": lambda n: N_SIGNALS + 1,
+    },
     schemas=_shared(Cleaner, trial.Record)
     | {
         "Cleaner": _schema(
@@ -382,7 +408,33 @@ _MAPS = Layout(
             mean=NUMBER,
             user_terms=named(floats("any_user")),
             item_terms=named(floats("any_item")),
+        ),
+        "HabitsHead": _schema(
+            HabitsHead,
+            bounds=PAIR,
+            means=floats("signal"),
+            word_weights=floats("word"),
+            sides=several(_members("any_user"), _members("any_item")),
+            products=floats("signal signal"),
             skill=maybe(of(Skill)),
+        ),
+        "Members": _schema(
+            Members,
+            offsets=floats("_ signal"),
+            counts=floats("_"),
+            classes=floats("_"),
+            penalties=floats("signal"),
+            typical=NUMBER,
+            weights=floats("signal_and_count"),
+        ),
+        "Portrait": _schema(
+            Portrait,
+            stability=floats("_"),
+            agreement=floats("_"),
+            words=floats("_ word"),
+            ratings=floats("_"),
+            rating_errors=floats("_"),
+            partners=ints("_ _"),
         ),
         "CnnHead": _schema(
             map_heads.CnnHead,
@@ -406,6 +458,7 @@ _MAPS = Layout(
             final=listed("_", tuple, of(Chain)),
             tried=TABLE,
             best_iteration=maybe(WHOLE),
+            worth=maybe(TABLE),
         ),
         "Plan": _schema(
             search.Plan,
@@ -415,9 +468,8 @@ _MAPS = Layout(
             method=one_of(*MAPS.methods),
             limits=of(trial.Limits),
             sigmas=listed("_", tuple, PAIR),
-            starts=listed(
-                "_", tuple, several(ints("user", "user_class"), ints("item", "item_class"))
-            ),
+            starts=STARTS,
+            final_starts=maybe(STARTS),
             held_out=maybe(array("b", "review")),
             stops_early=FLAG,
             seed=WHOLE,

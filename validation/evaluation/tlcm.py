@@ -138,7 +138,8 @@ def _baselines(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Iterator[t
     yield "training mean", np.full(len(test), scores.mean())
     (users, user_ids), (items, item_ids) = pd.factorize(train["user"]), pd.factorize(train["item"])
     known, copies = Ratings(users, items, scores), own_copies(users, duplicate_texts(train["text"]))
-    head = terms_head(known, *fit_offsets(known, (len(user_ids), len(item_ids)), copies)[:2])
+    offsets = fit_offsets(known, (len(user_ids), len(item_ids)), copies)
+    head = terms_head(known, offsets.mean, offsets.terms)
     terms = head.explain(user_ids.get_indexer(test["user"]), item_ids.get_indexer(test["item"]))
     yield REFERENCE, terms["prediction"].to_numpy()
     if find_spec("surprise") is None:

@@ -20,6 +20,7 @@ from opinionlab.estimators.maps.ratings import SIDES, Floats, Ints, Ratings
 from opinionlab.inference.tlcm.pairs import count_matrix
 from opinionlab.inference.tlcm.problem import Reviews
 
+KINDS = ("offset", "classes", "habits")  # Of the terms that each side has.
 N_SIGNALS, LOW = 5, 0.3  # A low rating lies in this share of the scale.
 N_FOLDS, WORD_PENALTY = 5, 3.0
 MIN_RATINGS, MAX_RATINGS = 1000, 200_000  # That the corrections are learned from.
@@ -65,13 +66,14 @@ class HabitsHead:
 
     def explain(self, users: Ints, items: Ints) -> pd.DataFrame:
         """Each `prediction`, held within the bounds, and its terms."""
-        terms, both = {"mean": np.full(len(users), self.means[0])}, []
+        own, both = {}, []
         for name, side, numbers in zip(SIDES, self.sides, (users, items), strict=True):
             both.append(side.offsets[numbers])
             features = _features(both[-1], side.counts[numbers], side.typical)
-            terms[f"{name}_offset"] = both[-1][:, 0]
-            terms[f"{name}_habits"] = (features * side.weights).sum(axis=1)
-            terms[f"{name}_classes"] = side.classes[numbers]
+            parts = both[-1][:, 0], side.classes[numbers], (features * side.weights).sum(axis=1)
+            own[name] = dict(zip(KINDS, parts, strict=True))
+        terms = {"mean": np.full(len(users), self.means[0])}
+        terms |= {f"{name}_{kind}": own[name][kind] for kind in KINDS for name in SIDES}
         terms["interaction"] = (_products(*both) * self.products.ravel()).sum(axis=1)
         return pd.DataFrame({"prediction": np.clip(sum(terms.values()), *self.bounds), **terms})
 

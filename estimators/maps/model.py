@@ -458,7 +458,9 @@ class TLCM(RegressorMixin, BaseEstimator):
         run: Run = running.require_run(self)
         self.head_ = heads.fit_head(self.head_name_, run, self.result_, None)
         fit = run.problem, self.result_.params, run.plan.scores, run.plan.seed
-        self.portraits_ = portraits(*fit, effective_n_jobs(self.n_jobs))
+        self.portraits_: tuple[Portrait, Portrait] | None = portraits(
+            *fit, effective_n_jobs(self.n_jobs)
+        )
 
     def _read_maps(self) -> None:
         run: Run = running.require_run(self)
@@ -468,7 +470,7 @@ class TLCM(RegressorMixin, BaseEstimator):
             self.alignment_: Alignment = align_grids(fits, *result.grids, reference=best)
         self.result_: Result = result
         self.search_, self.worth_ = run.tried, run.worth
-        self.portraits_: tuple[Portrait, Portrait] | None = None
+        self.portraits_ = None
         self.run_ = replace(run, final=tuple(c.at_rest(run.plan.method) for c in run.final))
 
     @property

@@ -118,13 +118,13 @@ def _recurrence(
 def _mean_ratings(
     classes: Ints, owners: Ints, scores: Floats, n_classes: int
 ) -> tuple[Floats, Floats]:
-    """Each member counts once. A class's variance is shrunk to the common one."""
+    """Each member counts once, and too few give NaN. A variance is shrunk to the common one."""
     rated = ~np.isnan(scores)
     n_ratings = np.bincount(owners[rated], minlength=len(classes))
     means = np.bincount(owners[rated], scores[rated], len(classes))[n_ratings > 0]
     means, classes = means / n_ratings[n_ratings > 0], classes[n_ratings > 0]
     sizes = np.bincount(classes, minlength=n_classes)
-    sizes = np.where(sizes, sizes, np.nan)
+    sizes = np.where(sizes >= MIN_MEMBERS, sizes, np.nan)
     ratings = np.bincount(classes, means, n_classes) / sizes
     squares = np.bincount(classes, (means - ratings[classes]) ** 2, n_classes)
     pooled = means.var(ddof=1) if len(means) > 1 else np.nan

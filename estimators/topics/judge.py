@@ -102,7 +102,7 @@ class Judge:
 
         Named topics take their words first. A topic that is not mentioned takes none.
         """
-        by_token, by_topic, n_named = [], [], self.is_named.sum()
+        by_token, by_topic, n_named = [], [], int(self.is_named.sum())
         for part, _, (posteriors, mentions) in self._placed(prose):
             by_text, rows = _by_text(part), part.rows
             by_token.append(self.values(part) / np.sqrt(by_text @ part.is_word + 1)[rows])
@@ -113,7 +113,7 @@ class Judge:
 
     def named_shares(self, prose: Prose) -> Floats:
         """[text, named topic] of its topical words, with one word more at the corpus's shares."""
-        found, n_named = [], self.is_named.sum()
+        found, n_named = [], int(self.is_named.sum())
         for part in map(prose.take, batches(prose.documents, n_named + 1, n_named + 1)):
             posteriors = self._subjects[0].place(part, self.language).posteriors
             counts = _by_text(part) @ (posteriors * part.is_topical[:, None])

@@ -17,8 +17,7 @@ def test_the_head_learns_class_effects_from_the_classes_that_leave_a_review_out(
     known = ratings.Ratings(users, items, classes[users] @ [0.2, -0.2] + rng.normal(size=n))
     for left_out, learned in ((classes[users], True), (np.full((n, 2), 0.5), False)):
         both = (classes, np.ones((30, 1))), lambda _, users=left_out: (users, np.ones((n, 1)))
-        terms = ratings.fit_offsets_and_classes(known, *both, rows)[1]
-        assert (terms["classes"][0][0] > 0.1) == learned
+        assert (ratings.class_effects(known, known.scores, *both, rows)[0][0] > 0.1) == learned
 
 
 def test_copies_of_a_review_count_once():
@@ -26,18 +25,17 @@ def test_copies_of_a_review_count_once():
     known = ratings.Ratings(*rng.integers(20, size=(2, 200)), rng.normal(size=200))
     rows = np.repeat(np.arange(200), rng.integers(1, 6, size=200))
     repeated = ratings.Ratings(*(column[rows] for column in known))
-    once = ratings.fit_offsets(known, (20, 20), np.arange(200))[1]
+    once = ratings.fit_offsets(known, (20, 20), np.arange(200)).terms
     np.testing.assert_allclose(
-        ratings.fit_offsets(repeated, (20, 20), rows)[1]["offset"], once["offset"]
+        ratings.fit_offsets(repeated, (20, 20), rows).terms["offset"], once["offset"]
     )
 
 
 @pytest.mark.parametrize("n_members", [5, 60, 400, 10**5])
 def test_offsets_claim_no_skill_on_scores_that_mean_nothing(n_members):
     rng, rows = np.random.default_rng(0), np.arange(400)
-    classes = (np.ones((n_members, 1)),) * 2
     for _ in range(50):
         scores = rng.integers(1, 6, size=400).astype(float)
         known = ratings.Ratings(*rng.integers(n_members, size=(2, 400)), scores)
-        both = classes, lambda _: (np.ones((400, 1)),) * 2
-        assert not ratings.fit_offsets_and_classes(known, *both, rows)[2].beats_mean
+        users, items = ratings.fit_offsets(known, (n_members, n_members), rows).sides
+        assert not ratings.skill_of(scores, users.left_out + items.left_out, rows).beats_mean

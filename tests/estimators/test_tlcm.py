@@ -44,7 +44,7 @@ def test_eq24_is_per_review_and_perplexity_per_word(tlcm, gear):
 
 def test_a_prediction_is_the_sum_of_its_parts_and_strangers_are_flagged(tlcm):
     parts = tlcm.explain(pd.DataFrame({"user": ["user1", "stranger"], "item": ["item1", "gadget"]}))
-    np.testing.assert_allclose(parts["prediction"], parts.iloc[:, 1:6].sum(axis=1))
+    np.testing.assert_allclose(parts["prediction"], parts.iloc[:, 1:-2].sum(axis=1))
     assert parts["known_user"].tolist() == parts["known_item"].tolist() == [True, False]
     assert parts["prediction"][1] == parts["mean"][1]
 

@@ -24,7 +24,7 @@ RESTAURANTS = {
     "price": ["price", "prices", "expensive", "cheap"],
     "ambience": ["atmosphere", "decor", "ambience", "music"],
 }
-N_SPLITS, N_SHUFFLES = 2, 100
+N_SPLITS, N_SHUFFLES = 2, 60
 
 
 def beer() -> dict[str, float]:

@@ -64,9 +64,9 @@ def steps(path: Path, folder: Path) -> dict[str, float]:
         "LJST: save": lambda: ljst.save(folder),
         "LJST: load": lambda: load(folder),
         "LJST: report": lambda: write_results(ljst, table, folder),
-        "TLCM: preparation and SOM": lambda: TLCM(sigma=1, max_iter=1, early_stopping=False).fit(
-            table
-        ),
+        "TLCM: preparation, start and halves": lambda: TLCM(
+            sigma=1, max_iter=1, early_stopping=False
+        ).fit(table),
         "TLCM: fit": lambda: tlcm.fit(table),
         "TLCM: report": lambda: write_results(tlcm, table, folder),
         "TLCM: CNN": lambda: tlcm.fit_head("cnn"),

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from opinionlab.estimators.maps.tables import convergence
 from opinionlab.report.blocks import Block, data_blocks, quoted, searched
 from opinionlab.report.tables import cell, named_rows
 
@@ -26,9 +27,7 @@ def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
     yield Block("Quality", "", note)
     yield from data_blocks(table, model.dropped_.assign(row=table.index[model.dropped_["row"]]))
     yield Block("Data", "What each step left", model.preparation_, "preparation")
-    ending = (
-        model.convergence().removeprefix(f"{model.skill_} ").removesuffix(" ".join(["", *found]))
-    )
+    ending = convergence(model.result_)
     yield Block("Convergence", "Convergence", ending, printed=True)
     diagnostics = model.diagnostics()
     yield Block("Convergence", "Diagnostics", diagnostics, "diagnostics", printed=True)

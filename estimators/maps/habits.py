@@ -22,6 +22,7 @@ from opinionlab.inference.tlcm.problem import Reviews
 
 KINDS = ("offset", "classes", "habits")  # Of the terms that each side has.
 N_SIGNALS, LOW = 5, 0.3  # A low rating lies in this share of the scale.
+OF_TEXT = slice(3, None)
 N_FOLDS, WORD_PENALTY = 5, 3.0
 MIN_RATINGS, MAX_RATINGS = 1000, 200_000  # That the corrections are learned from.
 PENALTIES = np.geomspace(10, 1e7, 13)
@@ -77,10 +78,11 @@ class HabitsHead:
         terms["interaction"] = (_products(*both) * self.products.ravel()).sum(axis=1)
         return pd.DataFrame({"prediction": np.clip(sum(terms.values()), *self.bounds), **terms})
 
-    def with_newcomers(self, reviews: Reviews, scores: Floats) -> HabitsHead:
+    def with_newcomers(self, reviews: Reviews, scores: Floats, has_text: bool) -> HabitsHead:
         """The head with further members, who are numbered after the known ones in `reviews`.
 
         Their offsets come from their rated reviews there. The known members stay as they are.
+        Without texts, the two signals that come from them say nothing.
         """
         tones = _bags(reviews) @ self.word_weights
         gaps = _signals(reviews, scores, tones, self.bounds) - self.means
@@ -92,6 +94,7 @@ class HabitsHead:
         for axis, side in enumerate(self.sides):
             other, n_known = self.sides[1 - axis].offsets, len(side.counts) - 1
             rest = gaps - other[np.minimum(owners[1 - axis], len(other) - 1)]
+            rest[:, OF_TEXT] *= has_text
             counts = np.bincount(owners[axis], minlength=sizes[axis] + 1)[n_known:]
             sums = np.transpose(
                 [np.bincount(owners[axis], each, sizes[axis] + 1) for each in rest.T]
@@ -190,4 +193,4 @@ def _features(offsets: Floats, counts: Floats, typical: float) -> Floats:
 
 
 def _products(users: Floats, items: Floats) -> Floats:
-    return (users[:, :, None] * items[:, None]).reshape(len(users), -1)
+    return (users[:, :, None] * items[:, None]).reshape(len(users), N_SIGNALS**2)

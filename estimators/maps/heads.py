@@ -15,6 +15,7 @@ from opinionlab.estimators.maps.search import Run, review_duplicates
 from opinionlab.estimators.settings import require_one_of
 from opinionlab.inference.threads import threads
 from opinionlab.inference.tlcm.out_of_sample import classes_without_review
+from opinionlab.inference.tlcm.problem import Reviews
 from opinionlab.inference.tlcm.result import Result
 lazy from opinionlab.estimators.maps.cnn import fit_cnn, run_cnn
 
@@ -77,8 +78,7 @@ def fit_head(name: str, run: Run, result: Result, validation: Ratings | None) ->
     known = Ratings(reviews.users[rated], reviews.items[rated], scores[rated])
     if name == "cnn":
         return _fit_cnn(known, validation, result, run.plan.seed)
-    texts = np.where(reviews.lengths, review_duplicates(reviews), -1 - reviews.items)
-    copies = own_copies(reviews.users, texts)[rated]
+    copies = review_copies(reviews)[rated]
 
     def left_out(rows: Ints) -> tuple[Floats, Floats]:
         return classes_without_review(run.problem, result.params, rated[rows], copies[rows])
@@ -95,6 +95,12 @@ def terms_head(known: Ratings, mean: float, terms: ratings.Terms) -> TermsHead:
         {name: pair[axis] for name, pair in terms.items()} for axis in range(len(SIDES))
     )
     return TermsHead(_bounds(known), mean, users, items)
+
+
+def review_copies(reviews: Reviews) -> Ints:
+    """`own_copies` by the vocabulary's words. Reviews without any are copies only for one item."""
+    texts = np.where(reviews.lengths, review_duplicates(reviews), -1 - reviews.items)
+    return own_copies(reviews.users, texts)
 
 
 def own_copies(users: Ints, texts: Ints) -> Ints:

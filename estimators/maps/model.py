@@ -457,10 +457,8 @@ class TLCM(RegressorMixin, BaseEstimator):
         self._read_maps()
         run: Run = running.require_run(self)
         self.head_ = heads.fit_head(self.head_name_, run, self.result_, None)
-        fit = run.problem, self.result_.params, run.plan.scores, run.plan.seed
-        self.portraits_: tuple[Portrait, Portrait] | None = portraits(
-            *fit, effective_n_jobs(self.n_jobs)
-        )
+        found = portraits(run, self.result_.params, effective_n_jobs(self.n_jobs))
+        self.portraits_: tuple[Portrait, Portrait] | None = found
 
     def _read_maps(self) -> None:
         run: Run = running.require_run(self)

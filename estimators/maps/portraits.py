@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from opinionlab.estimators.maps.search import review_duplicates
+from opinionlab.estimators.maps.heads import review_copies
+from opinionlab.estimators.maps.search import Run, review_duplicates
 from opinionlab.inference.threads import each, threads
 from opinionlab.inference.tlcm import accelerated_em
 from opinionlab.inference.tlcm.departures import Departures, departures
-from opinionlab.inference.tlcm.problem import Floats, Ints, Params, Problem
+from opinionlab.inference.tlcm.problem import Floats, Ints, Params
 from opinionlab.inference.tlcm.search import search_start
 from opinionlab.inference.tlcm.start import from_nodes
 
@@ -44,13 +46,12 @@ class Portrait:
     partners: Ints
 
 
-def portraits(
-    problem: Problem, params: Params, scores: Floats, seed: int, n_threads: int
-) -> tuple[Portrait, Portrait]:
-    """The users' and the items', given [review] ratings or NaN. Copies of a review count once."""
+def portraits(run: Run, params: Params, n_threads: int) -> tuple[Portrait, Portrait]:
+    """The users' and the items'. Copies of a review count once."""
+    problem, scores, seed = run.problem, run.plan.scores, run.plan.seed
     rng, copies = np.random.default_rng([seed, 2]), review_duplicates(problem.reviews)
     firsts = np.unique(copies, return_index=True)[1]
-    reviews, scores = problem.reviews.take(firsts), scores[firsts]
+    reviews, whose = problem.reviews.take(firsts), (problem.reviews.users, problem.reviews.items)
     sides = [rng.permutation(len(reviews)) % 2 for _ in range(N_SPLITS)]
     halves = [reviews.take(side == half) for side, half in product(sides, range(2))]
     rngs = rng.spawn(len(halves))
@@ -61,7 +62,7 @@ def portraits(
             return params
         nodes = search_start(half.reviews, half.user_grid, half.item_grid, rngs[number], EFFORT)
         state = accelerated_em.init(half, from_nodes(half, *nodes))
-        for _ in range(N_ITERATIONS):
+        for _ in range(min(N_ITERATIONS, run.length)):
             state = accelerated_em.step(half, state)
         return accelerated_em.params(half, state)
 
@@ -69,7 +70,9 @@ def portraits(
         fits = list(each(fit, len(halves)))
 
     def portrait(axis: int) -> Portrait:
-        owners, partners = (reviews.users, reviews.items)[:: 1 - 2 * axis]
+        # Here a copy is left out only if its member has the same review already.
+        keys = pd.DataFrame({"member": whose[axis], "review": review_copies(problem.reviews)})
+        owners, ratings = (column[~keys.duplicated()] for column in (whose[axis], scores))
         whole, parts = departures(reviews, axis), [departures(half, axis) for half in halves]
         members = _members(params[axis], whole)
         theirs = [_members(own[axis], part) for own, part in zip(fits, parts, strict=True)]
@@ -80,8 +83,8 @@ def portraits(
         return Portrait(
             *_recurrence(members, whole, theirs, parts),
             whole.residuals(members).clip(0) * is_shared,
-            *_mean_ratings(params[axis].argmax(axis=1), owners, scores, len(members)),
-            _usual_partners(members, owners, partners),
+            *_mean_ratings(params[axis].argmax(axis=1), owners, ratings, len(members)),
+            _usual_partners(members, *whose[:: 1 - 2 * axis]),
         )
 
     with threads(1):

@@ -8,10 +8,11 @@ from scipy.special import stdtrit
 
 from opinionlab.analysis import maps
 from opinionlab.analysis.diagnostics import diagnose, verdict
-from opinionlab.analysis.intervals import bounded
+from opinionlab.analysis.intervals import bounded, tail
 from opinionlab.analysis.topics import top_words
 from opinionlab.estimators.maps.portraits import POOLED_MEMBERS, Portrait
 from opinionlab.estimators.maps.ratings import SIDES
+from opinionlab.estimators.maps.worth import LEVEL
 from opinionlab.inference.tlcm.result import Result
 from opinionlab.inference.tlcm.trial import RAN_OUT
 
@@ -33,7 +34,8 @@ def described(
 ) -> pd.DataFrame:
     """`places`, with whether each class recurs, and its mean rating with a 95% interval."""
     reach = (
-        stdtrit(table["members"].to_numpy() - 1 + POOLED_MEMBERS, 0.975) * portrait.rating_errors
+        stdtrit(table["members"].to_numpy() - 1 + POOLED_MEMBERS, tail(LEVEL))
+        * portrait.rating_errors
     )
     ratings = {n: v.clip(*bounds) for n, v in bounded("rating", portrait.ratings, reach).items()}
     recurs = (portrait.stability >= RECURRING) & holds_something
@@ -48,12 +50,12 @@ def standing_out(portrait: Portrait, vocabulary: list[str], n_words: int) -> pd.
 def findings(side: str, worth: pd.DataFrame | None, word_map: pd.DataFrame) -> str:
     """What a side is worth, and how many of its classes recur."""
     if worth is None:
-        gain = f"No reviews were held out, so what knowing the {side} is worth was not measured."
-    elif worth["is_clear"][side]:
-        gain = (
-            "Knowing the {} lowers the perplexity of held-out reviews by {:.1%} ({:.1%} to {:.1%})."
-        )
-        gain = gain.format(side, *worth.loc[side, ["gain", "lower", "upper"]])
+        gain = f"What knowing the {side} is worth was not measured; that takes a new fit's search."
+    elif worth["lower"][side] > 0:
+        figures = "{:.1%} ({:.1%} to {:.1%})".format(*worth.loc[side, ["gain", "lower", "upper"]])
+        gain = f"Knowing the {side} lowers the perplexity of held-out reviews by {figures}."
+        if not worth["is_clear"][side]:
+            return f"{gain} That could be chance, so take no class of theirs for a finding."
     else:
         return (
             f"The {side}s hold nothing that this fit can show: knowing the {side} does not clearly "

@@ -31,7 +31,10 @@ def worth(seen: Reviews, test: Problem, params: Params) -> pd.DataFrame:
         gain, freedom = gains.sum() / len(unseen.words), max(members.max(), 1)
         spread = np.linalg.norm(np.bincount(members, gains - gain * unseen.lengths))
         error = spread * np.sqrt(1 + 1 / freedom) / len(unseen.words) if members.any() else np.inf
-        bounds = gain + stdtrit(freedom, (1 + LEVEL) / 2) * error * np.array([0, -1, 1])
+        reach = stdtrit(freedom, (1 + LEVEL) / 2) * error
+        bounds = np.array([gain, gain - reach, gain + reach])
+        if not np.isin(owners, sides[0][axis]).any():  # No held-out review's member was known.
+            bounds *= np.nan
         is_clear = gain > 1e-9 and stdtr(freedom, -gain / max(error, 1e-300)) < FALSE_CLAIM_RATE
         rows.append((*-np.expm1(-bounds), bool(is_clear)))
     columns = ["gain", "lower", "upper", "is_clear"]

@@ -81,7 +81,7 @@ def test_noise_labels_get_honest_intervals_and_no_claim_of_skill(n_words):
         texts = [[f"w{word}" for word in row] for row in rng.integers(n_words, size=(230, 6))]
         labels = rng.random(230)
         settings = {"n_chains": 1, "n_sweeps": 20, "score_range": (0, 1), "random_state": seed}
-        model = LJST(lexicon=None, **settings).fit(texts[:30], labels[:30])
+        model = LJST(lexicon=None, init="topics", **settings).fit(texts[:30], labels[:30])
         bounds = model.predict_interval(texts[30:])
         covered.append(np.mean((bounds["lower"] <= labels[30:]) & (labels[30:] <= bounds["upper"])))
         gaps.append(

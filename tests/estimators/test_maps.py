@@ -1,3 +1,5 @@
+from copy import copy
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -126,6 +128,32 @@ def test_a_newcomers_ratings_count_as_they_would_have_in_the_fit(model, example,
     )
     item = model.predict(asked.assign(item="new"), table[:6].assign(item="new", score=1.0))
     assert item[2] < model.predict(asked.assign(item="new"))[2] - 1
+
+
+def test_a_history_counts_copies_once_and_must_be_on_the_scale(model, example):
+    copies = example.table[:10].assign(user="new", text=example.table["text"][0], score=1.0)
+    assert model.predict(copies[:1], copies) == model.predict(copies[:1], copies[:1])
+    assert not len(model.predict(copies[:0], copies))
+    with pytest.raises(ValueError, match="score 80 in row 0"):
+        model.predict(copies, copies.assign(score=80))
+
+
+def test_a_history_without_texts_says_nothing_of_length(model, example):
+    users, items = model.head_.sides
+    by_length = users._replace(weights=np.eye(len(users.weights))[4])
+    other = copy(model)
+    other.head_ = replace(model.head_, sides=(by_length, items))
+    history = example.table[:6].assign(user="new")
+    assert other.explain(history, history)["user_habits"].all()
+    assert not other.explain(history, history.drop(columns="text"))["user_habits"].any()
+
+
+def test_class_ratings_count_equal_texts_of_different_users(example):
+    is_stock = example.table.index % 3 == 0
+    table = example.table.assign(text=example.table["text"].mask(is_stock, "cable plug"))
+    table["score"] = np.where(is_stock, 5, 1)
+    ratings = TLCM(**SMALL, max_iter=3).fit(table).word_map("item")["rating"]
+    assert ratings.dropna().between(1.9, 2.8).all()  # A third of 5, and two thirds of 1.
 
 
 def test_the_default_head_learns_an_interaction_and_nothing_from_noise():

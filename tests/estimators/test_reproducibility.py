@@ -134,8 +134,8 @@ def large():
     table = hotel_reviews(24_000, n_rare_words=10_000).table
     table = table.assign(user=table.index % 500, item=table.index % 70)
     models = [
-        LJST(n_chains=2, n_sweeps=6),
-        LJST(2, 2, n_chains=2, n_sweeps=4, method="cvb0"),
+        LJST(n_chains=2, n_sweeps=6, init="topics"),
+        LJST(2, 2, n_chains=2, n_sweeps=4, method="cvb0", calibrate=False),
         TLCM(language=None, sigma=1, max_iter=2, early_stopping=False, n_starts=2),
         TLCM(**SMALL | {"max_iter": 3}, sigma=1, n_starts=2, method="gibbs"),
     ]

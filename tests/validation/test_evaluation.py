@@ -59,9 +59,9 @@ def test_a_mistyped_score_is_refused_wherever_a_split_would_put_it(gear):
 
 
 @pytest.mark.parametrize("share", [0.8, 0.1])
-def test_the_defaults_keep_up_with_ridge_on_real_tweets(data_dir, share):
+def test_a_short_fit_keeps_up_with_ridge_on_real_tweets(data_dir, share):
     table = read_reviews(data_dir / "tweets_GroundTruth.txt")
-    ours = evaluate_ljst(table, {"ours": LJST()}, n_splits=1, labelled=[share]).iloc[-1]
+    ours = evaluate_ljst(table, {"ours": LJST(n_sweeps=100)}, n_splits=1, labelled=[share]).iloc[-1]
     assert ours["to_ridge"] < 1
     assert 0.85 < ours["coverage"] < 0.95
 

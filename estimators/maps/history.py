@@ -26,8 +26,9 @@ def with_history(
     low, high = head.bounds
     if (is_stray := np.abs(scores - scores.clip(low, high)) > SLACK * (high - low)).any():
         raise ValueError(
-            f"The history has the score {scores[is_stray][0]:g} in row {history.index[is_stray][0]}, "
-            f"and the fit's run from {low:g} to {high:g}; give it on the same scale."
+            f"The history has the score {scores[is_stray][0]:g} in row "
+            f"{history.index[is_stray][0]}, and the fit's scores run from {low:g} to {high:g}; "
+            "give it on the same scale."
         )
     names = [own.append(pd.Index(history[s])).unique() for own, s in zip(known, SIDES, strict=True)]
     users, items = (own.get_indexer(history[s]) for own, s in zip(names, SIDES, strict=True))

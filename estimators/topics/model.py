@@ -244,7 +244,7 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         """For each topic, how the rating differs with a `mention`, and with a `complaint` about it.
 
         Both hold the other topics and the length equal, and have an interval and a p-value. The
-        second is beside another mention, and needs 200 ratings that follow the words.
+        second is beside another mention, and needs enough ratings that follow the words.
         """
         return self.survey(texts).topic_effects(scores, level)
 

@@ -18,7 +18,7 @@ from opinionlab.corpus.pipeline import duplicates
 from opinionlab.corpus.tokens import Prose
 from opinionlab.inference.ljst.problem import Floats, Ints
 
-MIN_LABELS = 200  # With fewer, the topics' own evidence is as good.
+MIN_LABELS = 40
 MAX_TOKENS = 3_000_000  # Of a larger corpus, random texts are taken.
 MIN_TEXTS = 2  # That must hold a feature. So no one text's phrases are kept.
 N_FOLDS, N_STEPS, PENALTY = 5, 25, 0.35

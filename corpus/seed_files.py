@@ -54,10 +54,8 @@ def _table(lines: list[str]) -> list[list[str]]:
     keys, name, words = [*map(name_key, rows[0] if rows else ())], 0, slice(1, None)
     if NAMES & set(keys):
         name, rows = next(n for n, key in enumerate(keys) if key in NAMES), rows[1:]
-        if (
-            len(own := [n for n, key in enumerate(keys) if key in WORDS]) == 1
-            and len(keys) > 2 - name
-        ):
+        own = [n for n, key in enumerate(keys) if key in WORDS]
+        if len(own) == 1 and (name or len(keys) > 2):  # Else a row may list its seeds unquoted.
             words = slice(own[0], own[0] + 1)
     elif len({row[0] for row in rows}) == len(rows):
         return []

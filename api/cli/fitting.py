@@ -116,12 +116,8 @@ def predict(
     choices = {role: given[role] if role in roles else "none" for role in (*given, "score")}
     usual = {role: fitted[role] for role in roles if role in fitted}
     table = read(file, roles, encoding=encoding, sheet=sheet, prefer=usual, **choices)
-    if history and family is TOPICS:
-        raise ValueError("--history gives TLCM the earlier ratings of new users and items.")
     earlier = history and read(history, (*roles, "score"), prefer=fitted)
-    results, remarks = WRITERS[family].predictions(
-        estimator, table, level if family is TOPICS else earlier
-    )
+    results, remarks = WRITERS[family].predictions(estimator, table, level, earlier)
     for remark in remarks:
         say(remark)
     sys.stdout.buffer.write(to_csv(results.rename_axis("row")).encode())

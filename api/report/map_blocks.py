@@ -37,7 +37,7 @@ def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
 
 
 def predictions(
-    model: Any, table: pd.DataFrame, history: pd.DataFrame | None
+    model: Any, table: pd.DataFrame, level: float, history: pd.DataFrame | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row for each of the table's, and what should be said about them."""
     found = table[["user", "item"]].join(model.explain(table, history))

@@ -52,8 +52,12 @@ def blocks(model: Any, table: pd.DataFrame) -> Iterator[Block]:
         yield Block("Convergence", "Traces of the chains", plot_trace(model.to_arviz(), names))
 
 
-def predictions(model: Any, table: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]:
+def predictions(
+    model: Any, table: pd.DataFrame, level: float, history: pd.DataFrame | None
+) -> tuple[pd.DataFrame, list[str]]:
     """A row for each of the table's, and what should be said about them."""
+    if history is not None:
+        raise ValueError("--history gives TLCM the earlier ratings of new users and items.")
     found, remarks = model.predict_interval(table["text"], level), []
     if len(rows := table.index[found["known_words"] == 0]):
         remarks.append(f"A fallback was used for no known word in {named_rows(rows)}.")

@@ -86,28 +86,19 @@ class HabitsHead:
         """
         tones = _bags(reviews) @ self.word_weights
         gaps = _signals(reviews, scores, tones, self.bounds) - self.means
-        owners, sizes, sides = (
-            (reviews.users, reviews.items),
-            (reviews.n_users, reviews.n_items),
-            [],
-        )
-        for axis, side in enumerate(self.sides):
-            other, n_known = self.sides[1 - axis].offsets, len(side.counts) - 1
+        owners, sides = (reviews.users, reviews.items), []
+        for axis, size in enumerate((reviews.n_users, reviews.n_items)):
+            side, other = self.sides[axis], self.sides[1 - axis].offsets
             rest = gaps - other[np.minimum(owners[1 - axis], len(other) - 1)]
             rest[:, OF_TEXT] *= has_text
-            counts = np.bincount(owners[axis], minlength=sizes[axis] + 1)[n_known:]
-            sums = np.transpose(
-                [np.bincount(owners[axis], each, sizes[axis] + 1) for each in rest.T]
+            whose = count_matrix(owners[axis], np.arange(len(rest) + 1), size + 1).T.tocsr()
+            whose = whose[len(side.counts) - 1 :]  # The newcomers, and again an unknown one.
+            counts = whose.sum(axis=1)
+            found = whose @ rest / (counts[:, None] + side.penalties), counts, np.zeros(len(counts))
+            joined = (
+                np.concatenate([old[:-1], new]) for old, new in zip(side[:3], found, strict=True)
             )
-            sides.append(
-                side._replace(
-                    offsets=np.vstack(
-                        [side.offsets[:-1], sums[n_known:] / (counts[:, None] + side.penalties)]
-                    ),
-                    counts=np.append(side.counts[:-1], counts),
-                    classes=np.append(side.classes[:-1], np.zeros(len(counts))),
-                )
-            )
+            sides.append(Members._make([*joined, *side[3:]]))
         return replace(self, sides=(sides[0], sides[1]))
 
 

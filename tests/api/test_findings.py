@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,3 +70,15 @@ def test_bad_groups_stop_the_command_before_the_fit(table, tmp_path, capsys, opt
     status, _, said = fit(table, tmp_path, capsys, *options)
     assert (status, message in said) == (2, True)
     assert not (tmp_path / "out").exists()
+
+
+def test_predict_reads_a_newcomers_history(tlcm, gear, tmp_path, capsys):
+    history = gear[:5].assign(user="new", score=2.0)
+    tlcm.save(tmp_path)
+    history.to_csv(tmp_path / "old.csv", index=False)
+    history[["user", "item"]].to_csv(tmp_path / "new.csv", index=False)
+    with pytest.raises(SystemExit):
+        main(["predict", str(tmp_path), str(tmp_path / "new.csv"), f"--history={tmp_path}/old.csv"])
+    printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    np.testing.assert_allclose(printed["prediction"], tlcm.predict(history, history))
+    assert printed["user_offset"].max() < -0.5

@@ -9,8 +9,7 @@ from benchmarks import data
 from benchmarks.tables import write_table
 from opinionlab import LJST, BiLJST
 from opinionlab.analysis.measures import coherence
-from opinionlab.corpus.stop_words import STOP_WORDS
-from opinionlab.corpus.tokens import tokenize
+from opinionlab.corpus.pipeline import reader_for
 from opinionlab.validation.evaluation.ljst import evaluate_ljst, summarise_ljst, with_baselines
 
 FILES = ("stf_50k", "yelp50", "tweets")
@@ -40,7 +39,8 @@ def by_file(summary: pd.DataFrame, value: str) -> pd.DataFrame:
 
 def lda_npmi(name: str) -> float:
     """NPMI of tomotopy's LDA with ten topics, on the same tokens and as many sweeps."""
-    tokens = tokenize(data.table(name)["text"], stop_words=STOP_WORDS, negation=True, symbols=True)
+    texts = data.table(name)["text"]
+    tokens = reader_for(texts, None, "auto", "auto", True)(texts)
     model = tomotopy.LDAModel(k=10, seed=0)
     for words in filter(None, tokens.lists()):
         model.add_doc(words)

@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 FOLDERS := models inference corpus analysis estimators validation
 
-.PHONY: demo test lint links
+.PHONY: demo test test-slow lint links
 
 demo: $(VENV)/.installed
 	$(BIN)/opinionlab demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/pytest -n 2 -m slow
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

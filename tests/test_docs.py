@@ -13,6 +13,10 @@ from opinionlab import example_reviews, validation
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
+NOTEBOOKS = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.name[0] in "23457"))
+    for path in sorted(ROOT.glob("notebooks/*.ipynb"))
+]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -49,7 +53,7 @@ def test_the_reference_names_every_public_method_and_setting():
     assert wanted - named == set()
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", NOTEBOOKS)
 def test_a_notebook_is_stored_with_pictures_and_runs_without_the_real_data(
     path, tmp_path, monkeypatch
 ):

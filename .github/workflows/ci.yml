@@ -15,3 +15,4 @@ jobs:
           python-version-file: .python-version
       - run: make demo
       - run: .ci/run
+      - run: make test-slow

@@ -158,6 +158,7 @@ def test_processes_give_the_same_results(large):
 
 
 @pytest.mark.filterwarnings("ignore:Sending large graph")  # As an error it stalls the client.
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_results(large):
     from distributed import Client
 

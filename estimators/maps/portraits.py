@@ -69,9 +69,11 @@ def portraits(run: Run, params: Params, n_threads: int) -> tuple[Portrait, Portr
     with threads(n_threads):
         fits = list(each(fit, len(halves)))
 
+    own_copies = review_copies(problem.reviews)
+
     def portrait(axis: int) -> Portrait:
         # Here a copy is left out only if its member has the same review already.
-        keys = pd.DataFrame({"member": whose[axis], "review": review_copies(problem.reviews)})
+        keys = pd.DataFrame({"member": whose[axis], "review": own_copies})
         owners, ratings = (column[~keys.duplicated()] for column in (whose[axis], scores))
         whole, parts = departures(reviews, axis), [departures(half, axis) for half in halves]
         members = _members(params[axis], whole)

@@ -72,6 +72,13 @@ def test_a_rare_seed_stays_a_small_topic(seen):
     assert "valet" in small.topics(3)["words"]["parking"]
 
 
+def test_a_seed_among_common_words_does_not_take_their_topic(seen):
+    texts = seen["text"].mask(seen.index % 10 == 0, seen["text"].str.replace("pillow", "sauna"))
+    model = LJST(topic_seeds={"spa": ["sauna"]}, **QUICK).fit(texts, seen["score"])
+    n_words = model.topics()["share"]["spa"] * len(model.problem_.words)
+    assert n_words < 11 * texts.str.count("sauna").sum()  # Ten words for each, and those that tie.
+
+
 def test_a_topics_score_weighs_texts_not_words():
     texts = [" ".join(["room bed"] * (20 if n % 2 else 2) + [f"x{n}"]) for n in range(60)]
     model = LJST(1, n_chains=1, n_sweeps=30).fit(texts, [1 if n % 2 else 5 for n in range(60)])

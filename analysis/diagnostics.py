@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 lazy import arviz
 lazy import xarray
 
+from opinionlab.inference.recurrence import RECURRING
+
 Traces = Mapping[str, ArrayLike]
 Dims = Mapping[str, Sequence[str]] | None
 Coords = Mapping[str, Any] | None
@@ -18,7 +20,6 @@ Coords = Mapping[str, Any] | None
 MAX_R_HAT = 1.01
 MIN_ESS_PER_CHAIN = 100
 MIN_DRAWS = 8  # ArviZ needs four, and a single chain is cut in two.
-STABLE_OVERLAP = 0.5  # The stability from which a topic is said to recur.
 PREDICTION_NOISE = 0.2  # Noise of a fifth of the predictions' spread adds 4% to their variance.
 
 # What each status means for the reader, worst first.
@@ -241,7 +242,7 @@ def _judge_predictions(noise: float) -> str:
 def _judge_topics(stability: NDArray, recurs: str) -> str:
     if np.isnan(stability).all():
         return ""
-    recurring = np.flatnonzero(stability >= STABLE_OVERLAP)
+    recurring = np.flatnonzero(stability >= RECURRING)
     if len(recurring) == len(stability):
         return f"Every topic recurs {recurs}."
     if not len(recurring):

@@ -15,11 +15,16 @@ POOLED_TEXTS = 20  # A group's variance is shrunk to everybody's, as if by so ma
 MIN_TEXTS = 3
 
 
-def tail(level: float) -> float:
-    """The quantile at which an interval of this level ends."""
+def require_level(level: float) -> float:
+    """`level`, if it is the probability of an interval."""
     if not isinstance(level, Real) or not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return (1 + level) / 2
+    return level
+
+
+def tail(level: float) -> float:
+    """The quantile at which an interval of this level ends."""
+    return (1 + require_level(level)) / 2
 
 
 def bounded(name: str, estimate: Floats, reach: Floats) -> dict[str, Floats]:

@@ -1,140 +1,134 @@
-"""Rows of cells, from a delimited file or a sheet, to a table: titles, header, blanks and notes."""
+"""Rows of cells, from a delimited file or a sheet, to a table under its header."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Sequence
+from itertools import batched, chain, islice
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from opinionlab.corpus.columns import name_key
 from opinionlab.corpus.sources import Reading
-from opinionlab.corpus.values import NUMBER, STRING
+from opinionlab.corpus.values import NUMBER, STRING, is_number
 
 Row = Sequence[str]
-HEAD_ROWS = 60  # The header is looked for among these.
-BATCH_ROWS = 500  # Few enough that the rows are freed before the garbage collector sees them.
-SUMMARY = r"(?i)\s*(?:grand |sub)?(?:totals?|sum|average|mean|count):?\s*"
+HEAD_ROWS, BATCH_ROWS = 60, 20_000  # The header is looked for among the first.
+LABEL = re.compile(  # What a column may be called, and a review of three words is not.
+    r"\w_\w|[a-z][A-Z][a-z]|^[A-Z]\d\b|(?i:\b(?:name|title|date|id|review|comment|opinion|remark"
+    r"|feedback|text|question|answer|summary|description|category|type)s?\b)"
+)
+SURVEY_LABEL = re.compile(r'\{"ImportId":.*|Open-Ended Response')  # Qualtrics', SurveyMonkey's.
+FOOTER = re.compile(  # A last row that says what it is. "Average,3" and "Mean,1" are reviews.
+    rf"(?i)(?:(?:(?:grand |sub)?totals?|sum|summe|gesamt|count):?|(?:average|mean)"
+    rf"(?::|\t\d+[.,]\d\d+))(?:\t{NUMBER})*|(?:source:|exported |generated |©)[^\t]*"
+)
 
 
-def count_names(row: Row, keys: Collection[str]) -> int:
+def count_names(row: Iterable[str], keys: set[str]) -> int:
     """Count the cells that are names of columns that we look for."""
-    return len({name_key(cell) for cell in row if len(cell) < 200}.intersection(keys))
+    return len({name_key(cell) for cell in row if len(cell) < 500} & keys)
 
 
-def find_header(head: Sequence[Row], keys: Collection[str]) -> int | None:
-    """Return the header's position among a table's first rows, or None if there is none."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in head]
-    numbers = [sum(bool(re.fullmatch(NUMBER, cell.strip())) for cell in row) for row in head]
-    typical = np.median([count for count in filled if count] or [1])
-    first_full = next((n for n, count in enumerate(filled) if count >= min(typical, 2)), 0)
-    names = [count_names(row, keys) for row in head]
-    best = max(range(len(head)), key=lambda n: (min(names[n], 2), min(filled[n], typical)))
-    is_named = names[best] > 1 or (names[best] and best <= first_full and not numbers[best])
-    if is_named and (filled[best] > 1 or typical < 2 or best == first_full):
-        return best
-    # No name is known: a header is a row of short labels above rows of another kind.
-    row, below = head[first_full], [n for n in range(first_full + 1, len(head)) if filled[n]]
-    if numbers[first_full] or filled[first_full] < max(typical - 1, 2) or not below:
-        return None
-    has_gap = filled[first_full] < typical and row[0].strip()  # Only an index goes unnamed.
-    are_short = all(len(cell.split()) <= 3 and not re.search(r"\d{2}", cell) for cell in row)
-    recurs = any(a == b != "" for n in below for a, b in zip(row, head[n], strict=False))
-    if has_gap or recurs or {cell.strip().lower() for cell in row} & {"na", "n/a", "nan", "null"}:
-        return None
-    return first_full if are_short or np.median([numbers[n] for n in below]) else None
+def count_numbers(row: Row) -> int:
+    """Count the cells that are numbers."""
+    return sum(bool(re.fullmatch(NUMBER, cell.strip())) for cell in row)
 
 
-def to_table(rows: Iterable[Row], keys: Collection[str], reading: Reading) -> pd.DataFrame:
+def to_table(rows: Iterable[Row], keys: set[str], reading: Reading) -> pd.DataFrame:
     """Return a table of strings, indexed by the row numbers that a spreadsheet would show."""
-    rows = iter(rows)
-    head = list(islice(rows, HEAD_ROWS))
-    while head and not any(cell.strip() for row in head[-HEAD_ROWS:] for cell in row):
+    rows, head = iter(rows), list[Row]()
+    while not any(map(_filled, head[-HEAD_ROWS:])):
         if not (more := list(islice(rows, HEAD_ROWS))):
-            break
+            return pd.DataFrame()
         head += more
-    if not head:
-        return pd.DataFrame()
-    header = find_header(head, keys)
-    reading.has_header = header is not None
-    if header is None:
-        width = int(np.median([len(row) for row in head if row] or [1]) + 0.5)
-        start = next((n for n, row in enumerate(head) if len(row) >= min(width, 2)), 0)
-        start *= width > 1
-        names = [""] * width
-    else:
-        start, names = header + 1, [" ".join(cell.split()) for cell in head[header]]
-    reading.skip(
-        "title", sum(any(map(str.strip, row)) for row in head[: start - (header is not None)])
-    )
-    table, widths = _to_columns(chain(head[start:], rows), len(names), first_row=start + 1)
-    if len(names) > 1:
-        filled = pd.DataFrame({n: column.str.strip() != "" for n, column in table.items()})
-        keep = _rows_with_data(table, filled.sum(axis=1).to_numpy(), names, reading)
-        _refuse_broken_rows(table.index[keep], widths[keep], len(names))
-        table = table.loc[keep, [bool(names[n]) or filled[n][keep].any() for n in table]]
-    else:  # In a single column an empty line is an empty document, unless it ends the file.
-        table = table.iloc[: np.flatnonzero(widths).max(initial=-1) + 1]
+    start, reading.has_header = _find_start(head, keys, reading.has_header)
+    names, n_rows = [""] * int(np.median([len(row) for row in head if _filled(row)]) + 0.5), 0
+    if reading.has_header:
+        names, n_rows = _names(head[start:])
+    reading.skip("title", sum(map(bool, map(_filled, head[:start]))) + max(n_rows - 1, 0))
+    batches = []
+    for batch in batched(chain([names], head[start + n_rows :], rows), BATCH_ROWS, strict=False):
+        reading.require_room(n_cells=BATCH_ROWS * len(batches) * len(names))
+        reading.require_room(n_cells=len(batch) * max(map(len, batch)))
+        batches.append(pd.DataFrame(batch, dtype=STRING))
+    cells = pd.concat(batches, ignore_index=True)[1:]
+    cells.index += start + n_rows
+    table = cells.iloc[:, : len(names)].fillna("")
+    filled = pd.DataFrame({n: column.str.strip().fillna("") != "" for n, column in cells.items()})
+    keep = filled.any(axis=1)
+    if cells.shape[1] == 1:  # Here an empty line is an empty document, unless it ends the file.
+        return table[keep[::-1].cummax()[::-1]].set_axis([names[0] or "1"], axis=1)
+    repeats = keep & (table == names).all(axis=1) & reading.has_header
+    reading.skip("blank", (~keep).sum())
+    reading.skip("repeated header", repeats.sum())
+    keep &= ~repeats
+    for row in table.index[keep][:0:-1] if "text" in keys else ():  # A lexicon has no footer.
+        if not FOOTER.fullmatch("\t".join(_filled(cells.loc[row].dropna()))):
+            break
+        reading.skip("total or source", 1)
+        keep[row] = False
+    _require_whole_rows(cells[keep], filled[keep], len(names))
+    table = table.loc[keep, [bool(names[n]) or filled[n][keep].any() for n in table]]
     return table.set_axis([names[n] or str(n + 1) for n in table], axis=1)
 
 
-def _to_columns(
-    rows: Iterable[Row], width: int, first_row: int
-) -> tuple[pd.DataFrame, NDArray[np.int64]]:
-    """Return `width` columns, and how many cells each row had."""
-    rows, kind = iter(rows), pa.large_list(pa.large_string())
-    batches = iter(lambda: list(islice(rows, BATCH_ROWS)), [])
-    lists = pa.chunked_array([pa.array(batch, kind) for batch in batches], kind).combine_chunks()
-    starts, widths = lists.offsets.to_numpy()[:-1], np.diff(lists.offsets.to_numpy())
-    for row in np.flatnonzero(widths > width):
-        if any(cell.strip() for cell in lists[row].as_py()[width:]):
+def _filled(row: Iterable[str]) -> list[str]:
+    return [cell for cell in map(str.strip, row) if cell]
+
+
+def _find_start(head: list[Row], keys: set[str], told: bool | None) -> tuple[int, bool]:
+    """Return where the table begins below any titles, and whether it begins with a header."""
+    sizes, numbers = [len(_filled(row)) for row in head], list(map(count_numbers, head))
+    typical, names = np.median([*filter(None, sizes)]), [count_names(row, keys) for row in head]
+    first = next(n for n, size in enumerate(sizes) if size >= min(typical, 2))
+    best = max(range(len(head)), key=lambda n: (min(names[n], 2), min(sizes[n], typical)))
+    is_named = told is not False and names[best] > (best != first or numbers[best] > 0)
+    start = best if is_named else first
+    row, below = head[start], [n for n in range(start + 1, len(head)) if sizes[n]]
+    recurs = [any(a == b != "" for a, b in zip(row, head[n], strict=False)) for n in below]
+    is_data = numbers[start] or any(recurs) or re.search(r"(?im)^(n/?a|nan|null)$", "\n".join(row))
+    if told is None and is_named:  # But a placeholder such as "#user#" stands in every row.
+        told = len(recurs) < 2 or not all(recurs)
+    elif told is None and below and not is_data and sizes[start] + (not row[0]) >= max(typical, 2):
+        are_short = all(len(cell.split()) <= 3 and not re.search(r"\d\d", cell) for cell in row)
+        above_numbers = np.median([numbers[n] for n in below]) > 0
+        told = are_short and ("text" not in keys or any(map(LABEL.search, row)))
+        told |= above_numbers and not any(re.search(r"^\d|[!★]", cell) for cell in row)
+        if not told and (are_short or above_numbers):
             raise ValueError(
-                f"Row {first_row + row} has {widths[row]} cells where {width} are expected; "
-                "put quotation marks around a text that holds the separator."
+                f"Row {start + 1} may be a review or the names of the columns; give --header or "
+                "--no-header (in Python, header=True or header=False)."
             )
-    columns = {
-        n: pd.array(lists.values.take(pa.array(starts + n, mask=widths <= n)).fill_null(""), STRING)
-        for n in range(width)
-    }
-    return pd.DataFrame(columns, pd.RangeIndex(first_row, first_row + len(widths))), widths
+    shapes = {(sizes[n], numbers[n]) for n in (*range(start), *below[:1])}
+    if told and start and below and len(shapes) == 1:
+        raise ValueError(f"Row {start + 1} names the columns; put no review above it.")
+    is_titled = told or (typical > 1 and not sizes[start - 1])  # A header or a gap ends a title.
+    return start if is_titled else 0, bool(told)
 
 
-def _rows_with_data(
-    table: pd.DataFrame, n_filled: NDArray[np.int64], names: list[str], reading: Reading
-) -> NDArray[np.bool_]:
-    """Leave out blank rows, repeats of the header, and totals and notes under the table."""
-    keep = n_filled > 0
-    reading.skip("blank", (~keep).sum())
-    if reading.has_header:
-        repeats = keep & np.all([table[n] == name for n, name in enumerate(names) if name], axis=0)
-        reading.skip("repeated header", repeats.sum())
-        keep &= ~repeats
-    rows = np.flatnonzero(keep)
-    last_wide = rows[n_filled[rows] > 1].max(initial=-1)
-    gaps = np.flatnonzero(n_filled[last_wide + 1 :] == 0) + last_wide + 1
-    if last_wide >= 0 and len(gaps) and keep[gaps[0] :].sum() <= 3:
-        reading.skip("footnote", keep[gaps[0] :].sum())
-        keep[gaps[0] :] = False
-    if keep.sum() > 1:
-        last = np.flatnonzero(keep)[-1]
-        label, *rest = (cell.strip() for cell in table.iloc[last] if cell.strip())
-        is_total = re.fullmatch(SUMMARY, label) and all(re.fullmatch(NUMBER, c) for c in rest)
-        # "Average,3" may be a review, unless a blank row sets it apart.
-        if is_total and ("total" in label.lower() or not n_filled[last - 1]):
-            reading.skip("total", 1)
-            keep[last] = False
-    return keep
+def _names(rows: list[Row]) -> tuple[list[str], int]:
+    """Return the columns' names and the rows that they take: survey tools write two or three."""
+    names, n_rows = [" ".join(cell.split()) for cell in rows[0]], 1
+    for number, row in enumerate(rows[1:3], 2):
+        n_restated = sum(name_key(a) == name_key(b) != "" for a, b in zip(names, row, strict=False))
+        if n_restated > 1 or any(map(SURVEY_LABEL.fullmatch, row)):
+            names = [name or "".join(rows[1][n : n + 1]).strip() for n, name in enumerate(names)]
+            n_rows = number
+    data = [row for row in rows[n_rows:] if row]  # R numbers them, in a column with no name.
+    numbered = {row[0] for row in data if len(row) == len(names) + 1 and row[0].isdecimal()}
+    return [""] * (len(numbered) == len(data) > 1 and any(r[-1] for r in data)) + names, n_rows
 
 
-def _refuse_broken_rows(numbers: pd.Index, widths: NDArray[np.int64], width: int) -> None:
-    """Let a row leave off its last cells, unless it may be a piece of a row that broke in two."""
-    is_piece = widths == 1
-    is_piece[:-1] |= (widths[:-1] + widths[1:] == width + 1) & (widths[:-1] < width)
-    if is_piece.any():
-        first = is_piece.argmax()
+def _require_whole_rows(cells: pd.DataFrame, filled: pd.DataFrame, width: int) -> None:
+    """Let a row leave off or add empty cells, unless it may have broken in two or slid along."""
+    widths = cells.count(axis=1)
+    is_wrong = (widths == 1) | ((widths + widths.shift(-1) == width + 1) & (widths < width))
+    is_long = widths > max(width, widths.min())
+    is_wrong[is_long] = ~is_number(cells[width - 1][is_long])
+    if (is_wrong := is_wrong | filled.iloc[:, width:].any(axis=1)).any():
+        row = is_wrong.idxmax()
         raise ValueError(
-            f"Row {numbers[first]} has {widths[first]} of {width} cells; add the missing "
-            "separators, or put quotation marks around a text that runs over several lines."
+            f"Row {row} has {widths[row]} cell{'s' * int(widths[row] > 1)} where {width} are "
+            "expected; put quotation marks around a text that holds the separator or a line break, "
+            "add any missing separators, or delete the row if it is no review."
         )

@@ -1,14 +1,18 @@
 """Reviews made ready for TLCM, as in section IV-A of its paper."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 lazy import simplemma
+lazy from simplemma.strategies import DEFAULT_DICTIONARY_FACTORY
 
 from opinionlab.corpus.documents import Documents, starts_of
 from opinionlab.corpus.grammar import grammar_of
@@ -35,12 +39,14 @@ class Cleaner:
         language: its code, or None. The filter and the lemmas need a dictionary of simplemma's.
         stop_words: words to leave out.
         phrases: whether a token may hold several words; `are_token_lists` tells it for a corpus.
+        lemmas: the forms that count, and their lemmas, once `settled` has fixed them.
     """
 
     max_length: int | None = 300
     language: str | None = "en"
     stop_words: frozenset[str] = FUNCTION_WORDS
     phrases: bool = True
+    lemmas: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
         if self.max_length is not None:
@@ -50,6 +56,20 @@ class Cleaner:
         """The words of each text."""
         return read_rows(as_rows(texts, self.phrases), self._clean)
 
+    def settled(self, vocabulary: list[str]) -> Cleaner:
+        """A cleaner that finds the same words of the vocabulary under any other simplemma.
+
+        It lists all their forms in the dictionary, and so tells no more than the vocabulary does.
+        """
+        if self.phrases or self.language is None:
+            return self
+        if not has_dictionary(self.language):
+            return replace(self, lemmas={})
+        wanted, (forms, lemmas) = {*vocabulary, *self.stop_words}, _dictionary(self.language)
+        near = forms.filter(pc.is_in(lemmas, pa.array([*wanted, *_LEMMA_CORRECTIONS]))).to_pylist()
+        found = {form: _lemma(form, self.language) for form in sorted({*near, *wanted})}
+        return replace(self, lemmas={f: w for f, w in found.items() if w and w in wanted})
+
     def _clean(self, texts: list[str]) -> Tokens:
         tokens = tokenize(texts, language=self.language)
         if self.max_length is not None:
@@ -57,10 +77,14 @@ class Cleaner:
         stop_words = {word.lower() for word in self.stop_words}
         if stop_words:
             stop_words |= set(filter(grammar_of(self.language).is_particle, tokens.terms))
-        if self.language is None or not has_dictionary(self.language):
+        is_listed = self.language is not None and has_dictionary(self.language)
+        if not (is_listed if self.lemmas is None else self.lemmas):
             return tokens.rewrite(lambda term: None if term in stop_words else term)
-        lemmas = [_lemma(term, self.language) for term in tokens.terms]
-        foreign = _in_foreign_review(tokens, np.array([bool(lemma) for lemma in lemmas]))
+        bare = [_bare(term, str(self.language)) for term in tokens.terms]
+        lemmas = now = [_lemma(term, str(self.language)) if is_listed else None for term in bare]
+        if self.lemmas:
+            lemmas = [self.lemmas.get(term) for term in bare]
+        foreign = _in_foreign_review(tokens, np.array([*map(any, zip(lemmas, now, strict=True))]))
         # Each term is listed twice: as its lemma, and as it stands for foreign reviews.
         forms = [
             None if term in stop_words else lemma
@@ -139,11 +163,22 @@ def _first_words(tokens: Tokens, max_length: int) -> Tokens:
     return Tokens(tokens.terms, tokens.words[mask], starts_of(kept))
 
 
+@cache
+def _dictionary(language: str) -> tuple[pa.Array, pa.Array]:
+    """simplemma's forms and their lemmas, in lower case."""
+    entries = DEFAULT_DICTIONARY_FACTORY.get_dictionary(language)
+    forms, lemmas = (pc.utf8_lower(pa.array([*part])) for part in (entries, entries.values()))
+    return forms, pc.utf8_rtrim(lemmas, ".")
+
+
+def _bare(term: str, language: str) -> str:
+    """The term without an English 's or 'll."""
+    return term.partition("'")[0] if language == "en" and not term.endswith("n't") else term
+
+
 def _lemma(term: str, language: str) -> str | None:
     """The term's lemma, or None if the dictionary lacks it."""
-    if language == "en" and not term.endswith("n't"):
-        term = term.partition("'")[0]
-    if not simplemma.is_known(term, language) or any(map(str.isdigit, term)):
+    if not term or not simplemma.is_known(term, language) or any(map(str.isdigit, term)):
         return None
     lemma = simplemma.lemmatize(term, language).lower().rstrip(".")
     return _LEMMA_CORRECTIONS.get(lemma, lemma)

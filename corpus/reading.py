@@ -2,31 +2,25 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from opinionlab.corpus import formats
-from opinionlab.corpus.columns import (
-    ROLES,
-    Choice,
-    apply_roles,
-    find_roles,
-    name_key,
-    remember_unfilled,
-    standardise,
-    usual_keys,
-)
+from opinionlab.corpus import columns, records
+from opinionlab.corpus.columns import ROLES, Choice, find_roles, name_key
 from opinionlab.corpus.delimited import read_delimited
+from opinionlab.corpus.formulas import unguarded
 from opinionlab.corpus.lexicon_tables import NAMES, table_polarities
 from opinionlab.corpus.sources import Reading, decode, read_bytes
-from opinionlab.corpus.values import STRING, numbers_where_plain
+from opinionlab.corpus.values import STRING, as_strings, numbers_where_plain
+from opinionlab.corpus.workbooks import UNCALCULATED, read_workbook
 
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+HTML_START = re.compile(r"(?i)\s*<(?:!doctype html|html|head|meta|style|table)\b")
 
 
 def read_reviews(
@@ -38,6 +32,7 @@ def read_reviews(
     item: Choice = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    header: bool | None = None,
 ) -> pd.DataFrame:
     """Read reviews into a table with columns text, score, user and item, where present.
 
@@ -48,6 +43,7 @@ def read_reviews(
             names are recognised. False leaves a role unfilled.
         encoding: the file's encoding, if the detected one is wrong.
         sheet: which sheet of a workbook, if several hold reviews.
+        header: whether the table begins with its columns' names, if that is not plain.
 
     Returns:
         A row for each review, with the other columns kept. A missing text is "", a missing score
@@ -55,44 +51,39 @@ def read_reviews(
     """
     choices: dict[str, Any] = {"text": text, "score": score, "user": user, "item": item}
     if isinstance(source, pd.DataFrame):
-        return remember_unfilled(standardise(source, **choices), choices)
-    table, reading = read_file(source, encoding=encoding, sheet=sheet, **choices)
-    table = table.reset_index(drop=True)
-    table.attrs["reading"] = asdict(reading)
-    return table
+        return _noting_unfilled(columns.standardise(source, **choices), choices)
+    table = read_file(source, encoding=encoding, sheet=sheet, header=header, **choices)
+    return table.reset_index(drop=True)
 
 
 def read_file(
-    path: str | os.PathLike,
-    need: Collection[str] | None = None,
-    *,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    prefer: Mapping[str, str] | None = None,
-    **choices: Choice,
-) -> tuple[pd.DataFrame, Reading]:
-    """Return the reviews, indexed by their row numbers in the file, and how they were read.
+    path: str | os.PathLike, need: Collection[str] | None = None, **choices: Any
+) -> pd.DataFrame:
+    """`read_reviews` with the same options, but indexed by the row numbers in the file.
 
     `need` names the roles that must be found: by default a text, or else a user and an item.
-    `prefer` names columns to take for a role that is not chosen, if the file has them.
+    The option `prefer` names columns to take for a role that is not chosen, if the file has them.
     """
-    path = Path(path).expanduser()
-    reading = Reading(path.name)
-    prefer = {role: name for role, name in (prefer or {}).items() if not name.isdecimal()}
-    named = [
-        c for c in (*choices.values(), *prefer.values()) if isinstance(c, str) and not c.isdecimal()
-    ]
-    frame = _read_cells(path, encoding, sheet, usual_keys() | set(map(name_key, named)), reading)
-    if frame.empty:
-        raise ValueError(f"{path.name} holds no reviews.")
+    encoding, sheet, header = (choices.pop(name, None) for name in ("encoding", "sheet", "header"))
+    prefer = {r: name for r, name in choices.pop("prefer", {}).items() if not name.isdecimal()}
+    named = [c for c in (*choices.values(), *prefer.values()) if isinstance(c, str)]
+    named += [name.rpartition(".")[2] for name in named]  # As in attributes.body.
+    keys = columns.usual_keys() | {k for k in map(name_key, named) if k and not k.isdecimal()}
+    reading = Reading(Path(path).name, header, encoding, sheet)
+    if (frame := _read_cells(Path(path), keys, reading)).empty:
+        raise ValueError(f"{reading.file} holds no reviews.")
+    reading.rows, reading.has_header = len(frame), reading.has_header is not False
     choices |= {r: name for r, name in prefer.items() if choices.get(r) is None and name in frame}
     if need is None:
         has_pairs = {"user", "item"} <= find_roles(frame, (), choices, reading.has_header).keys()
         need = () if has_pairs else ("text",)
     roles = find_roles(frame, need, choices, reading.has_header)
-    reading.rows = len(frame)
-    reading.columns = {role: str(frame.columns[position]) for role, position in roles.items()}
-    table = apply_roles(frame, roles)
+    for role, position in roles.items():
+        reading.columns[role] = str(frame.columns[position])
+        _require_sound(frame.iloc[:, position], reading, is_told=encoding is not None)
+        if role in ("user", "item") and "separated" in reading.format:
+            frame.isetitem(position, unguarded(frame.iloc[:, position]))
+    table = columns.apply_roles(frame, roles)
     if "score" in roles and len(labels := table["score"].dropna()):
         reading.labels, reading.scale = len(labels), (float(labels.min()), float(labels.max()))
     for position, (name, cells) in enumerate(table.items()):
@@ -100,32 +91,53 @@ def read_file(
             table.isetitem(position, cells.infer_objects())
         elif name not in ROLES and cells.dtype == STRING and reading.format != "Parquet":
             table.isetitem(position, numbers_where_plain(cells))
-    return remember_unfilled(table, choices), reading
-
-
-def _read_cells(
-    path: Path, encoding: str | None, sheet: str | None, keys: set[str], reading: Reading
-) -> pd.DataFrame:
-    """Choose the format by the content first, since a file's name is often wrong."""
-    content, suffix = read_bytes(path)
-    if content.startswith(b"PAR1"):
-        return formats.read_parquet(content, reading)
-    if content.startswith(WORKBOOK_MAGIC):
-        return formats.read_workbook(content, sheet, keys, reading)
-    if suffix == ".xml" or content.startswith(b"<?xml"):
-        return formats.read_semeval(content, reading)
-    text = decode(content, encoding, reading)
-    del content
-    if suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(text):
-        return formats.read_json(text, keys, reading)
-    return read_delimited(text, suffix, keys, reading)
+    table.attrs["reading"] = asdict(reading)
+    return _noting_unfilled(table, choices)
 
 
 def read_lexicon(path: str | os.PathLike) -> dict[str, float]:
     """The words of a file and their polarities, in any layout that `table_polarities` knows."""
     reading = Reading(Path(path).name)
-    frame = _read_cells(Path(path).expanduser(), None, None, NAMES, reading)
     try:
-        return table_polarities(frame)
+        return table_polarities(_read_cells(Path(path), NAMES, reading))
     except ValueError as error:
         raise ValueError(f"In {reading.file}: {error}") from None
+
+
+def _noting_unfilled(table: pd.DataFrame, choices: dict[str, Choice]) -> pd.DataFrame:
+    """Note the roles that the user left unfilled, so that no estimator fills them after all."""
+    table.attrs["without"] = [role for role, choice in choices.items() if choice is False]
+    return table
+
+
+def _read_cells(path: Path, keys: set[str], reading: Reading) -> pd.DataFrame:
+    """Choose the format by the content first, since a file's name is often wrong."""
+    content, suffix = read_bytes(path.expanduser(), reading)
+    if content.startswith(b"PAR1"):
+        return records.read_parquet(content, keys, reading)
+    if content.startswith(WORKBOOK_MAGIC):
+        return read_workbook(content, keys, reading)
+    if suffix == ".xml" or content.startswith(b"<?xml"):
+        return records.read_semeval(content, reading)
+    text = decode(content, reading)
+    del content
+    if HTML_START.match(text):
+        raise ValueError(f"{reading.file} is a web page; save it as CSV from a spreadsheet.")
+    if suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(text):
+        return records.read_json(text, keys, reading)
+    return read_delimited(text, suffix, keys, reading)
+
+
+def _require_sound(cells: pd.Series, reading: Reading, is_told: bool) -> None:
+    """Refuse a column that lost something before we read it. Those without a role may."""
+    if "workbook" in reading.format and (is_lost := cells == UNCALCULATED).any():
+        raise ValueError(
+            f"Row {is_lost.idxmax()} has a formula with no stored value in column {cells.name!r}; "
+            f"open {reading.file} in a spreadsheet and save it."
+        )
+    if reading.undecodable_bytes and not is_told and as_strings(cells).str.contains("\ufffd").any():
+        raise ValueError(
+            f"Line {reading.undecodable_line} of {reading.file} has a byte that is not "
+            f"{reading.encoding}; correct it, or give --encoding {reading.encoding} to read around "
+            f"such bytes (in Python, encoding={reading.encoding!r})."
+        )

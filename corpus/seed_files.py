@@ -20,7 +20,7 @@ def read_seeds(path: str | os.PathLike) -> dict[str, list[str]]:
     """Lines such as ``service: waiter, staff``, a table of `topic` and `word`, or a JSON object."""
     path = Path(path).expanduser()
     reading = Reading(path.name)
-    text = decode(read_bytes(path)[0], None, reading)
+    text = decode(read_bytes(path, reading)[0], reading)
     try:
         return checked_seeds(json.loads(text) if text.lstrip().startswith("{") else _parsed(text))
     except ValueError as error:

@@ -1,26 +1,29 @@
 """Cells as texts, ids and scores."""
 
+import tomllib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-STRING = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas 3's `str`, also under pandas 2.3.
+STRING = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas' `str`, whatever its options say.
 NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?"
 STARS = r"stars?|sterne?n?|étoiles?|estrellas?"
 UNIT = rf" ?(?:%|(?:/|out of|of|von|sur|de) ?[0-9]+)?(?: ?(?:{STARS}))?"  # "4.0 out of 5 stars"
 NO_ANSWER = r"know|applicable|answer|opinion|n/a"  # "6 - Don't know" is no step of a scale.
 NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 POLARITIES = {"negative": -1.0, "neutral": 0.0, "positive": 1.0}
+NAMES = tomllib.loads(Path(__file__).with_name("names.toml").read_text(encoding="utf-8"))
 
 
 def cell_text(value: Any) -> str:
-    """Spell a cell as a person would: 7.0 is "7", and a missing value is ""."""
+    """Spell a cell as a person would: 7.0 is "7", and a missing value is "". Binary is hex."""
     if isinstance(value, str):
         return value
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        return text if (text := value.decode(errors="ignore")).encode() == value else value.hex()
     if pd.isna(value) is True:
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
@@ -48,17 +51,16 @@ def as_texts(values: Any) -> pd.Series:
 
 
 def as_ids(values: Any) -> pd.Series:
-    """Return ids as text, so that zeros stay and 7, 7.0 and "7" are one. A missing id is NaN."""
-    ids = as_strings(values).str.strip()
+    """Return ids as text, so that zeros stay and 7, 7.0 and "7.0" are one. A missing id is NaN."""
+    ids = as_strings(values).str.strip().str.replace(r"^(-?[0-9]+)\.0$", r"\1", regex=True)
     return ids.where(ids != "")
 
 
 def as_scores(values: Any) -> NDArray[np.float64]:
     """Return finite numbers, with NaN for a missing one. Anything else is an error naming its row.
 
-    Decimal commas, a unit that all share ("4/5"), what `spell_scores` simplifies and a column of
-    the words negative, neutral and positive are read. Rows are named by a Series' index,
-    otherwise by position.
+    Decimal commas, a unit that all share ("4/5"), what `spell_scores` simplifies, `POLARITIES` and
+    a Likert scale's labels are read. Rows are named by a Series' index, otherwise by position.
     """
     cells = _series(values)
     if pd.api.types.infer_dtype(cells) in ("integer", "floating", "mixed-integer-float", "boolean"):
@@ -68,26 +70,27 @@ def as_scores(values: Any) -> NDArray[np.float64]:
     which, distinct = pd.factorize(as_strings(cells))
     spelled = spell_scores(pd.Series(distinct))
     is_given = ~spelled.isin(NO_SCORE)
-    if is_given.any() and spelled[is_given].iloc[0] in POLARITIES:
-        numbers, form = spelled.map(POLARITIES), "negative, neutral or positive"
+    patterns = NAMES["steps"].items()
+    steps = sum(spelled.str.fullmatch(pattern) * int(step) for step, pattern in patterns)
+    if is_given.any() and steps[is_given].iloc[0]:
+        numbers, form = steps.where(steps > 0), "a step of the others' scale of five"
+        numbers = numbers.mask(numbers.duplicated() & ~spelled.duplicated())  # As on one of seven.
+        if spelled[steps > 0].isin(POLARITIES).all():
+            numbers, form = spelled.map(POLARITIES), "negative, neutral or positive"
     else:
-        numbers, units = _read_numbers(spelled[is_given])
+        number, unit = spelled.str.extract(rf"^({NUMBER})({UNIT})$").T.to_numpy()
+        numbers, form = pd.Series(number, dtype=STRING).str.replace(",", "."), "a number"
+        units = pd.Series(unit, dtype=STRING).dropna().str.replace("[^0-9%]", "", regex=True)
         if units.nunique() > 1:
-            first = cell_text(distinct[units.index[0]])[:40]
-            _refuse_first(
-                cells,
-                np.isin(which, units.index[units != units.iloc[0]]),
-                f"and the score {first!r} are on different scales; put all on one scale",
-            )
-        numbers, form = numbers.reindex(spelled.index), "a number"
-    scores = numbers.to_numpy(np.float64)[which]
+            first, others = distinct[units.index[0]][:40], units.index[units != units.iloc[0]]
+            reason = f"and the score {first!r} are on different scales; put all on one scale"
+            _refuse_first(cells, np.isin(which, others), reason)
+    scores = numbers.astype(np.float64).to_numpy()[which]
     is_unreadable = is_given.to_numpy()[which] & ~np.isfinite(scores)
     _refuse_first(cells, is_unreadable, f"is not {form}; correct it, or empty it for no label")
     commas = spelled[spelled.str.contains(",")]
     if commas.str.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}").all():
-        _refuse_first(
-            cells, np.isin(which, commas.index), "may have decimals or thousands; use a point"
-        )
+        _refuse_first(cells, np.isin(which, commas.index), "may mean thousands; write a point")
     return scores
 
 
@@ -121,16 +124,6 @@ def _series(values: Any) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
     return pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
-
-
-def _read_numbers(spelled: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Return the numbers, with NaN for what is none, and the units that they have."""
-    units = spelled[:0]
-    if not is_number(spelled).all():
-        parts = spelled.str.extract(rf"^({NUMBER})({UNIT})$")
-        units = parts[1].dropna().str.replace("[^0-9%]", "", regex=True)
-        spelled = parts[0]
-    return spelled.str.replace(",", ".").astype("float64[pyarrow]").astype(np.float64), units
 
 
 def _refuse_first(cells: pd.Series, is_wrong: NDArray[np.bool_], reason: str) -> None:

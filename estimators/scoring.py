@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 lazy from sklearn.metrics import r2_score
 
-from opinionlab.corpus.columns import require_no_missed_score, standardise
+from opinionlab.corpus.columns import standardise
+from opinionlab.corpus.missed_scores import require_no_missed_score
 from opinionlab.corpus.values import as_scores
 
 Floats = NDArray[np.float64]

@@ -30,5 +30,8 @@ def main(arguments: list[str] | None = None) -> None:
         with console.plain_warnings():
             app(arguments, prog_name="opinionlab")
     except (ValueError, OSError, ImportError) as error:
-        print(f"Error: {' '.join(str(error).split())}", file=sys.stderr)
+        console.say(f"Error: {' '.join(str(error).split())}")
+        sys.exit(2)
+    except MemoryError:
+        console.say("Error: The memory ran out; give less data, or fewer topics or chains.")
         sys.exit(2)

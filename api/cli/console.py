@@ -1,6 +1,8 @@
 """Talking to the person at the terminal: messages, progress, tables and JSON."""
 
 import json
+import logging
+import re
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator
@@ -14,30 +16,37 @@ lazy from rich.progress import Progress
 
 from opinionlab.corpus.notices import OpinionlabWarning
 lazy from opinionlab.corpus.reading import read_file
-lazy from opinionlab.report.tables import as_text
+lazy from opinionlab.corpus.sources import Reading
+lazy from opinionlab.estimators.saving.archive import naming
+lazy from opinionlab.report.tables import as_text, flat, records, to_csv
 
 
 def say(message: str) -> None:
     """A message, on stderr."""
-    print(_printable(message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 def show(title: str, content: pd.DataFrame | str | list[str]) -> None:
     """A result, on stdout."""
     content = "\n".join(f"- {line}" for line in content) if isinstance(content, list) else content
-    text = _printable(f"{title}\n{content if isinstance(content, str) else as_text(content)}\n")
+    text = printable(f"{title}\n{content if isinstance(content, str) else as_text(content)}\n")
     print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+def show_csv(table: pd.DataFrame) -> None:
+    """CSV on stdout: as UTF-8 with its own line ends for a file, and harmless for a terminal."""
+    text = to_csv(table)
+    if sys.stdout.isatty():
+        print(printable(text.replace("\r\n", "\n")), end="")
+    else:
+        with naming("the output"):
+            sys.stdout.buffer.write(text.encode())
+            sys.stdout.buffer.flush()
 
 
 def show_json(**parts: Any) -> None:
     """One JSON object, in which a table is a list of records and what is not finite is null."""
-
-    def records(table: pd.DataFrame) -> Any:
-        named = table.reset_index() if any(table.index.names) else table
-        named = named.replace([float("inf"), -float("inf")], float("nan"))
-        return named.astype(object).where(named.notna(), None).to_dict("records")
-
-    print(json.dumps(parts, default=records, indent=1))
+    print(json.dumps(parts, default=lambda table: records(flat(table)), indent=1))
 
 
 @contextmanager
@@ -52,31 +61,35 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], object]]:
 def read(path: Path, need: Collection[str], **choices: Any) -> pd.DataFrame:
     """The reviews, indexed by their rows in the file. It says how they were read."""
     choices = {name: False if value == "none" else value for name, value in choices.items()}
-    table, reading = read_file(path, need, **choices)
-    say(reading.describe())
-    table.attrs["reading"] = vars(reading)
+    table = read_file(path, need, **choices)
+    say(Reading(**table.attrs["reading"]).describe())
     return table
 
 
 @contextmanager
 def plain_warnings() -> Iterator[None]:
-    """Say each of our own warnings once, as a sentence."""
+    """Say each of our own warnings once, as a sentence. Those of libraries need python -W."""
     said: set[str] = set()
     with warnings.catch_warnings():
         usual = warnings.showwarning
 
         def tell(message: Any, kind: Any, *place: Any, **options: Any) -> None:
-            if not issubclass(kind, OpinionlabWarning):
-                usual(message, kind, *place, **options)
-            elif str(message) not in said:
+            if issubclass(kind, OpinionlabWarning) and str(message) not in said:
                 said.add(str(message))
                 say(str(message))
+            elif sys.warnoptions and not issubclass(kind, OpinionlabWarning):
+                usual(message, kind, *place, **options)
 
         warnings.simplefilter("always", OpinionlabWarning)
         warnings.showwarning = tell  # type: ignore[assignment]
-        yield
+        silenced = logging.root.manager.disable
+        logging.disable(silenced if sys.warnoptions else logging.WARNING)
+        try:
+            yield
+        finally:
+            logging.disable(silenced)
 
 
-def _printable(text: str) -> str:
-    """A file's control characters must not reach the terminal."""
-    return "".join(c if c == "\n" or not (c < " " or "\x7f" <= c <= "\x9f") else " " for c in text)
+def printable(text: str) -> str:
+    """A file's control characters, and its orders to reverse a line, must not reach a terminal."""
+    return re.sub("[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", text)

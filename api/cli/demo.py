@@ -11,9 +11,10 @@ from opinionlab.cli import checking
 from opinionlab.cli.console import say, show
 from opinionlab.cli.fitting import run_and_report
 from opinionlab.estimators.registry import PAPERS_MODELS, entry
+lazy from opinionlab.estimators.saving.archive import replacing
 lazy from opinionlab.estimators.saving.models import load
 lazy from opinionlab.report.folder import claimed, require_free
-lazy from opinionlab.report.tables import to_csv
+lazy from opinionlab.report.tables import to_excel_csv
 lazy from opinionlab.validation.comparison.recovery import example_for, recovery
 
 N_REVIEWS = 1500
@@ -41,7 +42,8 @@ def demo(
             fit = partial(estimator.fit, example.table)
             run_and_report(estimator, fit, example.table, out / model, is_new=True)
         if not (reviews := out / model / "simulated_reviews.csv").exists():
-            reviews.write_text(to_csv(example.table), encoding="utf-8")
+            with replacing(reviews) as file:
+                file.write(to_excel_csv(example.table))
         recovered[model] = recovery(estimator, example)
     title = "Distance from the planted word distributions (total variation; 0 is exact)"
     table = pd.DataFrame(recovered).T.set_axis(["fitted", "word frequencies alone"], axis=1)

@@ -1,6 +1,5 @@
 """The commands fit, resume and predict."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,14 +8,15 @@ from typing import Annotated, Any
 from typer import Option
 
 from opinionlab.cli import options as o
-from opinionlab.cli.console import progress_bar, read, say, show
+from opinionlab.cli.console import progress_bar, read, say, show, show_csv
 from opinionlab.estimators.registry import TOPICS, entry, entry_of
 lazy from opinionlab.estimators.running import require_run
+lazy from opinionlab.estimators.saving.archive import replacing
 lazy from opinionlab.estimators.saving.models import CHECKPOINT_FILE, MODEL_FILE, load
 lazy from opinionlab.report import folder
 lazy from opinionlab.report.folder import WRITERS, claimed, digest, require_free, require_untouched
 lazy from opinionlab.report.grouping import Grouping
-lazy from opinionlab.report.tables import to_csv
+lazy from opinionlab.report.tables import ENCODERS
 
 
 def fit(
@@ -29,6 +29,7 @@ def fit(
     item: o.Item = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    header: o.Header = None,
     topics: Annotated[int | None, Option(help="The number of topics.")] = None,
     sweeps: Annotated[
         int | None, Option(help="Sweeps a chain (default: as needed); for TLCM, iterations.")
@@ -59,7 +60,7 @@ def fit(
     grouping = Grouping(by, date, freq, dayfirst)
     if family is not TOPICS and grouping != Grouping():
         raise ValueError("--by and --date compare the topics of a sentiment-topic model.")
-    choices = {"text": text, "score": score, "encoding": encoding, "sheet": sheet}
+    choices = {"text": text, "score": score, "encoding": encoding, "sheet": sheet, "header": header}
     for role, choice in (("user", user), ("item", item)):
         choices[role] = choice if role in family.fits_on else "none"
     with claimed(out):
@@ -104,23 +105,36 @@ def predict(
     score: Annotated[str | None, Option(hidden=True)] = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    header: o.Header = None,
     level: Annotated[float, Option(help="The probability of the interval.")] = 0.9,
     history: Annotated[
         Path | None, Option(metavar="FILE", help="For TLCM: earlier ratings of new users or items.")
     ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A new .csv, .jsonl or .parquet file to write.")
+    ] = None,
 ) -> None:
-    """Print CSV with a prediction for each row of a file."""
+    """Give a prediction for each row of a file, by default as CSV on stdout."""
+    if out:
+        o.require_new_file(out, ENCODERS, "--out")
     estimator = load(folder / MODEL_FILE if (folder / MODEL_FILE).exists() else folder)
     family, given = entry_of(estimator).family, {"text": text, "user": user, "item": item}
     roles, fitted = family.predicts_from, _notes(estimator).get("columns", {})
     choices = {role: given[role] if role in roles else "none" for role in (*given, "score")}
     usual = {role: fitted[role] for role in roles if role in fitted}
-    table = read(file, roles, encoding=encoding, sheet=sheet, prefer=usual, **choices)
+    table = read(
+        file, roles, encoding=encoding, sheet=sheet, header=header, prefer=usual, **choices
+    )
     earlier = history and read(history, (*roles, "score"), prefer=fitted)
     results, remarks = WRITERS[family].predictions(estimator, table, level, earlier)
     for remark in remarks:
         say(remark)
-    sys.stdout.buffer.write(to_csv(results.rename_axis("row")).encode())
+    if out is None:
+        show_csv(results.rename_axis("row"))
+        return
+    with replacing(out) as written:
+        written.write(ENCODERS[out.suffix.lower()](results.rename_axis("row")))
+    say(f"Wrote {out}.")
 
 
 def run_and_report(

@@ -11,6 +11,7 @@ from opinionlab.cli import options as o
 from opinionlab.cli.console import progress_bar, read, say, show, show_json
 from opinionlab.estimators.registry import MAPS, entry
 lazy from opinionlab import corpus, validation
+lazy from opinionlab.estimators.saving.archive import replacing
 lazy from opinionlab.validation.evaluation import ljst, tlcm
 lazy from opinionlab.validation.evaluation.topic_numbers import COLUMNS, advice
 
@@ -24,6 +25,7 @@ def evaluate(
     item: o.Item = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    header: o.Header = None,
     splits: Annotated[int, Option(help="The number of random splits.")] = 5,
     topics: Annotated[str | None, Option(help="Numbers of topics to try, as 5,10,20.")] = None,
     labelled: Annotated[str, Option(help="Labelled shares of all rows, as 0.1,0.8.")] = "0.8",
@@ -45,7 +47,7 @@ def evaluate(
     """Measure a model over repeated splits, beside its baselines."""
     estimator = o.build(model, paper, settings, lexicon=lexicon)
     family = entry(model).family
-    choices = {"text": text, "score": score, "encoding": encoding, "sheet": sheet}
+    choices = {"text": text, "score": score, "encoding": encoding, "sheet": sheet, "header": header}
     if family is not MAPS:  # Columns without a role keep their names, for --group.
         user, item = user or "none", item or "none"
     choices |= {"user": user, "item": item}
@@ -94,6 +96,7 @@ def compare(
     item: o.Item = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    header: o.Header = None,
     methods: Annotated[str | None, Option(help="Such as gibbs,cvb0; by default all.")] = None,
     budget: Annotated[float, Option(help="Seconds that one fit may take.")] = 20.0,
     plot: Annotated[Path | None, Option(help="A new image file for the curves.")] = None,
@@ -102,13 +105,11 @@ def compare(
     as_json: o.Json = False,
 ) -> None:
     """Compare inference methods on one model."""
-    if plot and (
-        plot.exists() or not plot.parent.is_dir() or plot.suffix not in (".png", ".svg", ".pdf")
-    ):
-        raise ValueError("--plot must name a new .png, .svg or .pdf file in a folder that exists.")
+    if plot:
+        o.require_new_file(plot, (".png", ".svg", ".pdf"), "--plot")
     choices = {"text": text, "score": score, "user": user, "item": item}
     table = file and read(
-        file, entry(model).family.fits_on, encoding=encoding, sheet=sheet, **choices
+        file, entry(model).family.fits_on, encoding=encoding, sheet=sheet, header=header, **choices
     )
     names = _listed(methods, str.strip, "--methods") if methods else None
     with progress_bar("Comparing") as progress:
@@ -129,7 +130,8 @@ def compare(
         corpus = file.name if file else "simulated reviews"
         show(f"The longest fit to {corpus}; perplexity is per {found.unit}", found.summary)
     if plot:
-        found.plot().savefig(plot, dpi=150)
+        with replacing(plot) as image:
+            found.plot().savefig(image, format=plot.suffix[1:].lower(), dpi=150)
         say(f"Wrote {plot}.")
 
 

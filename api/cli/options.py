@@ -1,6 +1,7 @@
 """The arguments and options that several commands take, and the settings that they stand for."""
 
 import ast
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +25,9 @@ User = Annotated[str | None, _column("user")]
 Item = Annotated[str | None, _column("item")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if the detected one is wrong.")]
 Sheet = Annotated[str | None, Option(help="Which sheet of a workbook.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether a row names the columns, if unclear.")
+]
 Seed = Annotated[int, Option(min=0, help="The random seed.")]
 Jobs = Annotated[int, Option(help="Workers; -1 for all cores. It changes no result.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
@@ -42,20 +46,28 @@ Seeds = Annotated[
 Language = Annotated[str | None, Option(help="A code such as de, if the detected one is wrong.")]
 
 
+def require_new_file(path: Path, suffixes: Collection[str], option: str) -> None:
+    """Refuse before the work what could not be written after it, or would replace something."""
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"{option} must end in {' or '.join(suffixes)}, and {path} does not.")
+    if path.exists() or not path.parent.is_dir():
+        raise ValueError(f"{option} must name a new file in a folder that exists, not {path}.")
+
+
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
-    """NAME=VALUE pairs, with values read as Python's literals or else as text."""
+    """NAME=VALUE pairs. A value is a Python literal or a word, and commas make a list of either."""
     settings = {}
     for pair in pairs or []:
-        name, equals, text = pair.partition("=")
+        name, equals, text = (part.strip() for part in pair.partition("="))
         if not equals:
             raise ValueError(f"--set takes NAME=VALUE, not {pair!r}.")
+        value: Any
         try:
-            value = ast.literal_eval(
-                {"true": "True", "false": "False", "none": "None"}.get(text, text)
-            )
-        except ValueError, SyntaxError:
-            value = text
-        settings[name.strip().replace("-", "_")] = value
+            value = ast.literal_eval(text.title() if text in ("true", "false", "none") else text)
+        except ValueError, SyntaxError, TypeError:
+            words = [word.strip() for word in text.strip("[]()").split(",")]
+            value = [word for word in words if word] if "," in text else text
+        settings[name.replace("-", "_")] = value
     return settings
 
 

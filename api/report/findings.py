@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from opinionlab.analysis.comparisons import OVERALL
-from opinionlab.estimators.topics.convergence import NOISE_STABILITY
 from opinionlab.estimators.topics.survey import Survey, titles
+from opinionlab.inference.recurrence import RECURRING
 from opinionlab.report.blocks import Block, Card, Side, quoted
 from opinionlab.report.grouping import MAX_PERIODS, Grouping
 lazy from opinionlab.analysis.plots import plot_opinions
@@ -27,7 +27,7 @@ def blocks(model: Any, table: pd.DataFrame, survey: Survey) -> Iterator[Block]:
     yield Block("", "", _spelled_out(opinions), "opinions")
     yield Block("", "", quotes, "quotations")
     opinions = opinions.assign(title=titles(opinions), stability=model.topics()["stability"])
-    opinions["is_firm"] = survey.judge.is_named | ~(opinions["stability"] < NOISE_STABILITY)
+    opinions["is_firm"] = survey.judge.is_named | ~(opinions["stability"] < RECURRING)
     for side, share in (("complaint", "complaints"), ("praise", "praise")):
         opinions[f"n_{side}"] = (opinions[share] * opinions["mentions"]).fillna(0).round()
     effects = survey.topic_effects(table["score"]) if model.scale_.n_labels else None
@@ -125,7 +125,9 @@ def _differences(tidy: pd.DataFrame, opinions: pd.DataFrame) -> list[str] | str:
         subject = subject.format(opinions["title"].get(topic))
         change = _change(row, "difference")
         lines.append(f"In `{_named(group)}`, {subject} {change} than elsewhere.")
-    return lines or "No difference is beyond chance."
+    if not tidy["p_value"][tidy["mentions"] >= MIN_COMPARED].count():
+        return f"Nothing was compared: that takes two groups, and {MIN_COMPARED} texts in one."
+    return lines or f"No difference is beyond chance, where there are {MIN_COMPARED} mentions."
 
 
 def _named(group: Any) -> str:

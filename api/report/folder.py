@@ -10,12 +10,12 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from opinionlab.estimators.registry import MAPS, TOPICS, entry_of
-from opinionlab.estimators.saving.archive import replacing
+from opinionlab.estimators.saving.archive import naming, replacing
 from opinionlab.estimators.saving.models import CHECKPOINT_FILE, MODEL_FILE, keep_resumable
 from opinionlab.report import map_blocks, topic_blocks
 from opinionlab.report.blocks import Block, settings_blocks
 from opinionlab.report.page import render
-from opinionlab.report.tables import to_csv
+from opinionlab.report.tables import to_excel_csv
 
 WRITERS: dict = {TOPICS: topic_blocks, MAPS: map_blocks}  # Each has `blocks` and `predictions`.
 LOCK = ".lock"
@@ -41,11 +41,14 @@ def claimed(folder: Path) -> Iterator[None]:
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file; you must name a folder.")
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK).acquire(blocking=False)
-    except Timeout:
-        raise ValueError(f"Another fit is writing to {folder}; wait, or choose another.") from None
+    with naming(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(folder / LOCK).acquire(blocking=False)
+        except Timeout:
+            raise ValueError(
+                f"Another fit is writing to {folder}; wait, or choose another."
+            ) from None
     with lock:
         try:
             yield
@@ -98,8 +101,7 @@ def write_results(model: Any, table: pd.DataFrame, folder: Path) -> list[Block]:
         (folder / name).unlink(missing_ok=True)
     model.save(folder / MODEL_FILE)
     blocks = [*WRITERS[entry_of(model).family].blocks(model, table), *settings_blocks(model)]
-    # The byte-order mark tells Excel that it is UTF-8.
-    contents = {f"{b.file}.csv": to_csv(b.content).encode("utf-8-sig") for b in blocks if b.file}
+    contents = {f"{b.file}.csv": to_excel_csv(b.content) for b in blocks if b.file}
     contents[PAGE] = render(model, table, blocks).encode()
     lines = (f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in contents.items())
     for name, content in ({CHECKSUMS: "".join(lines).encode()} | contents).items():

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from opinionlab.corpus.columns import name_key
+from opinionlab.corpus.columns import locate
 from opinionlab.corpus.dates import as_periods
 
 MAX_PERIODS = 24
@@ -39,15 +39,13 @@ class Grouping(NamedTuple):
 
 
 def _column(table: pd.DataFrame, name: str, option: str) -> pd.Series:
-    """By its name in the file, though it may have a role."""
+    """By its name in the file, though it may have a role and so stand elsewhere."""
     given = table.attrs.get("reading", {}).get("columns", {})
     names = [given.get(column, str(column)) for column in table]
-    matches = [n for n, each in enumerate(names) if each == name]
-    matches = matches or [n for n, each in enumerate(names) if name_key(each) == name_key(name)]
-    if len(matches) != 1:
-        listed = ", ".join(map(repr, names))
-        raise ValueError(f"{option} must name one of the columns {listed}, not {name!r}.")
-    column = table.iloc[:, matches[0]].rename(names[matches[0]])
+    if name.isdecimal() and name not in names:
+        raise ValueError(f"{option} takes a column's name, not its number.")
+    position = locate(table.set_axis(names, axis=1), option.removeprefix("--"), name)
+    column = table.iloc[:, position].rename(names[position])
     if column.dtype == object:  # Such as the lists of a JSON file.
         column = column.map(lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell))
     return column

@@ -1,12 +1,15 @@
-"""Tables as text, as cells and as CSV in which users' text stays text."""
+"""Tables as text, as cells, and as files in which users' text stays text."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from tabulate import tabulate
+
+from opinionlab.corpus.formulas import guarded
 
 MAX_NAMED_ROWS = 8
 
@@ -46,11 +49,33 @@ def as_text(table: pd.DataFrame) -> str:
 def to_csv(table: pd.DataFrame) -> str:
     """CSV, with an apostrophe before any text that a spreadsheet would take for a formula."""
     table = flat(table)
-    for name, column in table.items():
+    for position, (_, column) in enumerate(table.items()):
         if column.dtype.kind == "O":
-            text = column.astype("string")
-            table[name] = text.mask(text.str.match(r"\s*[=+\-@]|[\t\r]", na=False), "'" + text)
-    return table.to_csv(index=False, lineterminator="\r\n")
+            table.isetitem(position, guarded(column))
+    return table.to_csv(index=False, header=list(guarded(table.columns)), lineterminator="\r\n")
+
+
+def to_json_lines(table: pd.DataFrame) -> str:
+    """A record a line, with every digit of its numbers."""
+    return "".join(f"{json.dumps(record)}\n" for record in records(flat(table)))
+
+
+def records(table: pd.DataFrame) -> list[dict]:
+    """The rows as JSON takes them: what is not finite is None."""
+    table = table.replace([np.inf, -np.inf], np.nan)
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def to_excel_csv(table: pd.DataFrame) -> bytes:
+    """The bytes of a CSV file. The byte-order mark tells Excel that it is UTF-8."""
+    return to_csv(table).encode("utf-8-sig")
+
+
+ENCODERS: dict[str, Callable[[pd.DataFrame], bytes]] = {
+    ".csv": to_excel_csv,
+    ".jsonl": lambda table: to_json_lines(table).encode(),
+    ".parquet": lambda table: flat(table).to_parquet(index=False),
+}
 
 
 def named_rows(numbers: Sequence[Any]) -> str:

@@ -5,15 +5,15 @@ search of its own, and its classes are described by what their members wrote in 
 """
 
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import batched, product
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 
 from opinionlab.estimators.maps.heads import review_copies
 from opinionlab.estimators.maps.search import Run, review_duplicates
+from opinionlab.inference.recurrence import best_order, recurrence, unit_rows
 from opinionlab.inference.threads import each, threads
 from opinionlab.inference.tlcm import accelerated_em
 from opinionlab.inference.tlcm.departures import Departures, departures
@@ -102,22 +102,16 @@ def _members(classes: Floats, gaps: Departures) -> Floats:
 def _recurrence(
     members: Floats, whole: Departures, theirs: list[Floats], parts: list[Departures]
 ) -> tuple[Floats, Floats]:
-    """`stability` and `agreement`, from each half's members and words.
-
-    A half's classes are matched to the fitted ones. The least correlation r among a class's words
-    and its two matches' unseen words is raised to 2r / (1 + r), for twice the reviews.
-    """
-    fitted, matched = _unit(whole.residuals(members)), []
-    for own, part in zip(theirs, parts, strict=True):
-        order = linear_sum_assignment(fitted @ _unit(part.residuals(own)).T, maximize=True)[1]
-        matched.append(own[order])
-    least = []
-    for half in range(0, len(parts), 2):
-        first, second = (_unit(parts[half + 1 - n].residuals(matched[half + n])) for n in range(2))
-        least.append(np.sum([first * second, first * fitted, second * fitted], axis=2).min(axis=0))
-    correlations, n_fits = np.mean(least, axis=0).clip(0, 1), np.sum(matched, axis=(0, 1))
+    """`stability` and `agreement`. A half's classes are described by the other half's words."""
+    fitted = unit_rows(whole.residuals(members))
+    matched = [
+        own[best_order(fitted, unit_rows(part.residuals(own)))]
+        for own, part in zip(theirs, parts, strict=True)
+    ]
+    unseen = (unit_rows(parts[half ^ 1].residuals(own)) for half, own in enumerate(matched))
+    n_fits = np.sum(matched, axis=(0, 1))
     agreement = (np.sum(matched, axis=0) * members).sum(axis=0) / np.where(n_fits, n_fits, np.nan)
-    return 2 * correlations / (1 + correlations), agreement
+    return recurrence(fitted, batched(unseen, 2, strict=True)), agreement
 
 
 def _mean_ratings(
@@ -144,7 +138,3 @@ def _usual_partners(members: Floats, owners: Ints, partners: Ints) -> Ints:
     counts = members @ sparse.csr_array((np.ones(len(owners)), (owners, partners)), shape).sign()
     best = np.argsort(-counts, axis=1, kind="stable")[:, :N_PARTNERS]
     return np.where(np.take_along_axis(counts, best, axis=1) >= MIN_MEMBERS, best, -1)
-
-
-def _unit(rows: Floats) -> Floats:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-150)

@@ -88,7 +88,8 @@ def start(model: Any, table: pd.DataFrame, scores: Any) -> Start:
     choices = sigmas[: 1 if held_out is None else None], starts, held_out, stops_early
     plan = search.Plan(problem, scores[prepared.rows], method, limits, *choices, seed, *final)
     names = pd.Index(user_ids, name="user"), pd.Index(item_ids, name="item")
-    return Start(Pipeline(cleaner, prepared.vocabulary), *names, prepared, head, search.begin(plan))
+    pipeline = Pipeline(cleaner.settled(prepared.vocabulary), prepared.vocabulary)
+    return Start(pipeline, *names, prepared, head, search.begin(plan))
 
 
 def _sigmas(sigma: Any) -> tuple[tuple[float, float], ...]:

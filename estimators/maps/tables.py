@@ -13,11 +13,11 @@ from opinionlab.analysis.topics import top_words
 from opinionlab.estimators.maps.portraits import POOLED_MEMBERS, Portrait
 from opinionlab.estimators.maps.ratings import SIDES
 from opinionlab.estimators.maps.worth import LEVEL
+from opinionlab.inference.recurrence import RECURRING
 from opinionlab.inference.tlcm.result import Result
 from opinionlab.inference.tlcm.trial import RAN_OUT
 
 MIN_Z = 2.0  # By which a word must stand out.
-RECURRING = 0.5  # The stability from which a class is a finding.
 
 
 def places(result: Result, axis: int) -> pd.DataFrame:

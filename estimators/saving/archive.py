@@ -82,13 +82,25 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         if writer.isdecimal() and not psutil.pid_exists(int(writer)):
             left.unlink(missing_ok=True)
     partial = path.with_name(f"{path.name}.{os.getpid()}-{threading.get_native_id()}.partial")
+    with naming(path):
+        try:
+            with partial.open("wb") as file:
+                if path.exists():
+                    partial.chmod(path.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(target: Path | str) -> Iterator[None]:
+    """Let a failed write name its target, and not a temporary file or nothing."""
     try:
-        with partial.open("wb") as file:
-            if path.exists():
-                partial.chmod(path.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        named = type(error)(f"Could not write {target} ({error.strerror or error}).")
+        named.errno = error.errno
+        raise named from error

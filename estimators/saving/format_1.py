@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from opinionlab.corpus.pipeline import Reader
 from opinionlab.corpus.stop_words import FUNCTION_WORDS, stop_list
+from opinionlab.corpus.values import as_ids
 from opinionlab.estimators.maps import search
 from opinionlab.estimators.maps.heads import CnnHead, TermsHead
 from opinionlab.estimators.registry import MAPS, TOPICS, entry_of
@@ -185,12 +187,12 @@ def _map_values(model: Any, state: dict, reviews: Parts, held_out: Any) -> dict[
     listed = "auto" if cleaner["stop_words"] is None else cleaner["stop_words"]
     english = "en" if cleaner["language"] == "en" else None
     cleaner |= {"stop_words": stop_list(listed, FUNCTION_WORDS, english)}
-    reader = _parts("Cleaner", **cleaner, phrases=True)
+    reader = _parts("Cleaner", **cleaner, phrases=True, lemmas=None)
     settings = "user_grid item_grid user_sigma item_sigma user_prior item_prior word_prior"
     chains = tuple(map(chain, trials))
     return {
-        name: state[name] for name in ("seed_", "users_", "items_", "preparation_", "dropped_")
-    } | {
+        **{name: state[name] for name in ("seed_", "preparation_", "dropped_")},
+        **{name: _ids(state[name]) for name in ("users_", "items_")},
         "pipeline_": _parts(
             "Pipeline",
             "reader vocabulary unseen pairs window rare",
@@ -219,6 +221,12 @@ def _map_values(model: Any, state: dict, reviews: Parts, held_out: Any) -> dict[
             worth=None,
         ),
     }
+
+
+def _ids(old: pd.Index) -> pd.Index:
+    """That release kept the text "7.0" apart from "7". Where a fit had both, both stay."""
+    new = pd.Index(as_ids(old.to_numpy()), name=old.name)
+    return old.where(new.duplicated(keep=False), new)
 
 
 def _head(model: Any, old: dict[str, Any]) -> CnnHead | TermsHead | None:

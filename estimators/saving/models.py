@@ -94,8 +94,9 @@ def require_saveable(model: Any, path: PathLike | None) -> None:
             ) from None
     if path is not None:
         folder = _model_path(path).parent
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        with archive.naming(Path(path)):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
 
 
 def load(path: PathLike) -> Any:

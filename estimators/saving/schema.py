@@ -381,6 +381,7 @@ _MAPS = Layout(
             language=maybe(of(str)),
             stop_words=WORDS,
             phrases=FLAG,
+            lemmas=maybe(named(of(str))),
         ),
         "Result": _schema(
             MapResult,

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from opinionlab.analysis.intervals import require_level
 from opinionlab.estimators.topics.smoothing import level_values
 
 Floats = NDArray[np.float64]
@@ -98,9 +99,7 @@ def nonconformity(predictions: Floats, labels: Floats) -> Floats:
 
 def interval(predictions: Floats, errors: Floats, level: float) -> tuple[Floats, Floats]:
     """Bounds that hold a new label with probability `level`; too few errors give 0 and 1."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
-    rank = int(np.ceil(level * (len(errors) + 1)))
+    rank = int(np.ceil(require_level(level) * (len(errors) + 1)))
     reach = (errors[rank - 1] if rank <= len(errors) else np.inf) * _spread(predictions)
     return np.maximum(predictions - reach, 0), np.minimum(predictions + reach, 1)
 

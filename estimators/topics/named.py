@@ -63,17 +63,17 @@ class Named:
     def subjects(self, vocabulary: list[str]) -> Subjects:
         """What reads new texts."""
         words, merge = without_negation(vocabulary)
-        return _Growth(words, self.seeds, len(self.names)).subjects(merge @ self.counts)
+        return _growth(words, self.seeds, len(self.names)).subjects(merge @ self.counts)
 
 
 class _Growth(NamedTuple):
     words: pd.Index
     seeds: tuple[Seed, ...]
     n_named: int
+    related: NDArray
 
     def subjects(self, counts: Floats) -> Subjects:
-        related = relatives(self.seeds, self.words.tolist(), self.n_named + 1)
-        return subjects(self.words, counts + RELATIVE_COUNTS * related, self.seeds)
+        return subjects(self.words, counts + RELATIVE_COUNTS * self.related, self.seeds)
 
     def posteriors(self, prose: Prose, holds: sparse.csr_array, language: str | None) -> Floats:
         """[token, topic] after the steps, given [plain word, token] which is which."""
@@ -107,7 +107,7 @@ def fit_named(
     rows = rng.permutation(np.unique(duplicates(prose.documents), return_index=True)[1])
     lengths = prose.documents.lengths[rows]
     rows = rows[(lengths.cumsum() - lengths) * (len(given) + 1) < MAX_NUMBERS]
-    growth = _Growth(words, seeds, len(given))
+    growth = _growth(words, seeds, len(given))
 
     def grown(rows: Ints) -> tuple[Documents, Floats]:
         part = prose.take(np.sort(rows))
@@ -134,6 +134,10 @@ def fit_named(
     weights = (sizes / lengths.clip(1))[~np.isnan(labels)]
     scores = _ratio(weights * labels[~np.isnan(labels), None], weights)
     return Named(list(given), seeds, report, counts, level_counts, stability, share_errors, *scores)
+
+
+def _growth(words: pd.Index, seeds: tuple[Seed, ...], n_named: int) -> _Growth:
+    return _Growth(words, seeds, n_named, relatives(seeds, words.tolist(), n_named + 1))
 
 
 def _beyond(weights: Floats, total: float) -> NDArray[np.bool_]:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from opinionlab.inference.ljst.problem import Floats, Ints
+from opinionlab.inference.recurrence import best_order, recurrence, unit_rows
 
 
 class Halves(NamedTuple):
@@ -25,21 +26,10 @@ class Halves(NamedTuple):
 
 
 def split_half_stability(counts: Floats, halves: Halves) -> Floats:
-    """[topic] from 0 to 1, given the fitted [topic, word] counts.
-
-    Each half's topics are matched to the fitted ones. The least correlation r among a topic and its
-    two matches is raised to 2r / (1 + r), which by Spearman and Brown holds for twice the texts.
-    """
-    fitted, least = _departures(counts[:, halves.words]), []
-    for pair in halves.topics:
-        first, second = (
-            own[linear_sum_assignment(fitted @ own.T, maximize=True)[1]]
-            for own in map(_departures, pair)
-        )
-        products = first * second, first * fitted, second * fitted
-        least.append(np.sum(products, axis=2).min(axis=0))
-    correlations = np.mean(least, axis=0).clip(0, 1)
-    return 2 * correlations / (1 + correlations)
+    """[topic] from 0 to 1, given the fitted [topic, word] counts."""
+    fitted = _departures(counts[:, halves.words])
+    pairs = ((own[best_order(fitted, own)] for own in map(_departures, p)) for p in halves.topics)
+    return recurrence(fitted, pairs)
 
 
 def chain_stability(counts: Floats, reference: int) -> Floats:
@@ -58,5 +48,4 @@ def likeness(first: Floats, second: Floats) -> float:
 def _departures(counts: Floats) -> Floats:
     """[topic, word] Pearson's residuals from independence, scaled to a length of 1."""
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1e-300)
-    residuals = (counts - expected) / np.sqrt(expected).clip(1e-150)
-    return residuals / np.linalg.norm(residuals, axis=1, keepdims=True).clip(1e-150)
+    return unit_rows((counts - expected) / np.sqrt(expected).clip(1e-150))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import batched, chain, islice
+from itertools import batched, chain, islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -46,11 +46,13 @@ def to_table(rows: Iterable[Row], keys: set[str], reading: Reading) -> pd.DataFr
     if reading.has_header:
         names, n_rows = _names(head[start:])
     reading.skip("title", sum(map(bool, map(_filled, head[:start]))) + max(n_rows - 1, 0))
-    batches = []
+    batches = list[pd.DataFrame]()
     for batch in batched(chain([names], head[start + n_rows :], rows), BATCH_ROWS, strict=False):
         reading.require_room(n_cells=BATCH_ROWS * len(batches) * len(names))
         reading.require_room(n_cells=len(batch) * max(map(len, batch)))
-        batches.append(pd.DataFrame(batch, dtype=STRING))
+        batches.append(
+            pd.DataFrame(dict(enumerate(zip_longest(*batch))), range(len(batch)), dtype=STRING)
+        )
     cells = pd.concat(batches, ignore_index=True)[1:]
     cells.index += start + n_rows
     table = cells.iloc[:, : len(names)].fillna("")
@@ -100,7 +102,7 @@ def _find_start(head: list[Row], keys: set[str], told: bool | None) -> tuple[int
                 "--no-header (in Python, header=True or header=False)."
             )
     shapes = {(sizes[n], numbers[n]) for n in (*range(start), *below[:1])}
-    if told and start and below and len(shapes) == 1:
+    if told and start and below and len(shapes) == 1 and not any(map(LABEL.search, head[0])):
         raise ValueError(f"Row {start + 1} names the columns; put no review above it.")
     is_titled = told or (typical > 1 and not sizes[start - 1])  # A header or a gap ends a title.
     return start if is_titled else 0, bool(told)

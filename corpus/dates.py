@@ -17,7 +17,7 @@ from opinionlab.corpus.values import NO_SCORE, cell_text
 type Moment = pd.Timestamp | pd.Period  # A period is a value such as "2024" or "May 2024".
 Refuse = Callable[[Any, str], NoReturn]  # Told a cell, and what is wrong with it.
 
-YEARS = range(1800, 2200)
+YEARS, MAX_LENGTH = range(1800, 2200), 200
 COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 UNIX_UNITS = {9: "s", 10: "s", 12: "ms", 13: "ms", 15: "us", 16: "us", 18: "ns", 19: "ns"}
 EXCEL_DAYS, EXCEL_ORIGIN = range(30_000, 60_000), pd.Timestamp("1899-12-30")  # 1982 to 2064.
@@ -53,6 +53,8 @@ def as_periods(values: Any, freq: str, dayfirst: bool | None = None) -> pd.Serie
         row = cells.index[(which == dates.index(cell)).argmax()]
         raise ValueError(f"The date {str(cell)[:40]!r} in row {row} {trouble}.")
 
+    if len(str(longest := max(dates, key=lambda cell: len(str(cell)), default=""))) > MAX_LENGTH:
+        refuse(longest, "is too long to be one")
     orders = _day_orders(dates, dayfirst, refuse)
     periods, *others = (_periods(dates, freq, order, refuse) for order in orders)
     if others and (differ := periods != others[0]).any():

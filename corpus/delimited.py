@@ -32,16 +32,16 @@ def read_delimited(text: str, suffix: str, keys: set[str], reading: Reading) -> 
     reading.format = "text, a document a line"
     if separator is None:
         if suffix in (".csv", ".tsv") and _is_sound(text, "\x1f"):  # One column, perhaps quoted.
-            return to_table(([" ".join(row)] for row in _rows(text, "\x1f")), keys, reading)
+            return to_table(([" ".join(row)] for row in split_rows(text, "\x1f")), keys, reading)
         return to_table(([line.rstrip("\n")] for line in _lines(text)), keys, reading)
     reading.format = f"a table separated by {SEPARATORS[separator]}"
     if separator == "\t" and _has_bare_quotes(text):
-        return to_table(_rows(text, "\t", quoting=csv.QUOTE_NONE), keys, reading)
+        return to_table(split_rows(text, "\t", quoting=csv.QUOTE_NONE), keys, reading)
     if '\\"' in text and not _is_sound(text, separator):
         # Spark writes \" and \\. R writes \" and leaves the other backslashes as they are.
         escape = r'\\(")' if "\\" in re.sub(r'\\["\\]', "", text) else r'\\(["\\])'
         text = re.sub(escape, lambda match: match[1].replace('"', '""'), text)
-    return to_table(_rows(text, separator), keys, reading)
+    return to_table(split_rows(text, separator), keys, reading)
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -49,7 +49,8 @@ def _lines(text: str) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=None)
 
 
-def _rows(text: str, separator: str, strict: bool = True, **dialect: Any) -> Iterator[Row]:
+def split_rows(text: str, separator: str, strict: bool = True, **dialect: Any) -> Iterator[Row]:
+    """The cells of each row. Unless `strict` is False, a stray quotation mark is an error."""
     dialect |= {"delimiter": separator, "skipinitialspace": True, "strict": strict}
     reader, last_good_line = _parser.reader(_lines(text), **dialect), 0
     try:
@@ -65,7 +66,7 @@ def _rows(text: str, separator: str, strict: bool = True, **dialect: Any) -> Ite
 
 def _is_sound(text: str, separator: str) -> bool:
     try:
-        deque(_rows(text, separator), maxlen=0)
+        deque(split_rows(text, separator), maxlen=0)
     except ValueError:
         return False
     return True
@@ -78,7 +79,7 @@ def _find_separator(sample: str, suffix: str, keys: set[str]) -> str | None:
         return told[1] or told[2]
     merits = {}
     for separator in "\t;,|":
-        filled = (row for row in _rows(sample, separator, False) if any(map(str.strip, row)))
+        filled = (row for row in split_rows(sample, separator, False) if any(map(str.strip, row)))
         if not (rows := list(islice(filled, HEAD_ROWS))):
             return None
         width, count = max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1])

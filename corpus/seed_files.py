@@ -1,12 +1,12 @@
 """The seeds of named topics, from a file."""
 
-import csv
 import json
 import os
 import re
 from pathlib import Path
 
 from opinionlab.corpus.columns import name_key
+from opinionlab.corpus.delimited import split_rows
 from opinionlab.corpus.seeds import checked_seeds
 from opinionlab.corpus.sources import Reading, decode, read_bytes
 
@@ -48,9 +48,7 @@ def _parsed(text: str) -> dict[str, list[str]]:
 def _table(lines: list[str]) -> list[list[str]]:
     """Each row's name and seeds; nothing if the names might run down or across."""
     separator = next((mark for mark in "\t;" if mark in "".join(lines[:1])), ",")
-    rows = [
-        row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if any(row)
-    ]
+    rows = [row for row in split_rows("\n".join(lines), separator, strict=False) if any(row)]
     keys, name, words = [*map(name_key, rows[0] if rows else ())], 0, slice(1, None)
     if NAMES & set(keys):
         name, rows = next(n for n, key in enumerate(keys) if key in NAMES), rows[1:]

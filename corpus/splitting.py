@@ -33,6 +33,7 @@ _MARKUP = {
     r"(?i)<(p|div|td|th|tr|li|input|img|details)\s[^<>]*>": "\n\n",
     rf"(?i)</?(a|b|i|u|em|strong|span|font|sub|sup){_ATTRIBUTES}": " ",
     rf"(?i)</?[a-z][a-z0-9]*{_ATTRIBUTES}": "\n\n",
+    r"\x1b\[[0-9;]*m": "",  # A terminal's colours.
     r"(?i)-lrb-": "(",  # As the Penn Treebank writes brackets.
     r"(?i)-rrb-": ")",
 }

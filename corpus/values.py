@@ -71,7 +71,7 @@ def as_scores(values: Any) -> NDArray[np.float64]:
     spelled = spell_scores(pd.Series(distinct))
     is_given = ~spelled.isin(NO_SCORE)
     patterns = NAMES["steps"].items()
-    steps = sum(spelled.str.fullmatch(pattern) * int(step) for step, pattern in patterns)
+    steps: Any = sum(spelled.str.fullmatch(pattern) * int(step) for step, pattern in patterns)
     if is_given.any() and steps[is_given].iloc[0]:
         numbers, form = steps.where(steps > 0), "a step of the others' scale of five"
         numbers = numbers.mask(numbers.duplicated() & ~spelled.duplicated())  # As on one of seven.

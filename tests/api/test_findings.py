@@ -50,6 +50,11 @@ def test_the_report_opens_with_what_was_planted(table, tmp_path, capsys):
     assert quality.loc["all", ["model_rmse", "ridge_rmse"]].between(0.4, 0.65).all()  # The noise.
 
 
+def test_groups_that_are_too_small_are_not_called_alike(table, tmp_path, capsys):
+    printed = fit(table[:400], tmp_path, capsys, "--by", "day", "--sweeps", "20")[1]
+    assert "By day\nNothing was compared" in printed
+
+
 def test_the_report_of_shuffled_ratings_claims_nothing(table, tmp_path, capsys):
     shuffled = table.assign(score=np.random.default_rng(0).permutation(table["score"]))
     _, printed, _ = fit(shuffled, tmp_path, capsys, "--by", "hotel")

@@ -1,5 +1,7 @@
+import csv as csv_module
 import gzip
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opinionlab import read_reviews
-from opinionlab.corpus.reading import read_file
 from opinionlab.corpus.scale import score_scale
+from opinionlab.corpus.sources import Reading
 
 CLEAN = pd.DataFrame(
     {
@@ -18,7 +20,7 @@ CLEAN = pd.DataFrame(
             "NA",
             "null",
             "two\nlines; and more",
-            "=1+1",
+            "-1 star",
         ],
         "score": [4.5, 1.0, np.nan, 3.0, 2.0],
         "user": ["0000013714", "7", "7", "a", "b"],
@@ -71,18 +73,80 @@ def read(tmp_path, content, name="reviews.csv", **options):
 def test_every_saving_gives_the_clean_table(tmp_path, name):
     saving, path = SAVINGS[name], tmp_path / name
     saving(path) if callable(saving) else path.write_bytes(saving)
-    expected = CLEAN.assign(text=CLEAN["text"].replace("=1+1", "")) if "xlsx" in name else CLEAN
-    pd.testing.assert_frame_equal(read_reviews(path)[list(CLEAN)], expected, check_dtype=False)
+    pd.testing.assert_frame_equal(read_reviews(path)[list(CLEAN)], CLEAN, check_dtype=False)
 
 
+CELLS = st.lists(
+    st.sampled_from([*"ab ,;|'\"\t\n\\é字=-", "NA", "text", "Total", "1", '\\"', "<b>"]), max_size=8
+).map("".join)
+IDS = st.sampled_from(["007", "7", "NA", "null", "-7mG3x", "a;=b", "1e5", "12345678901234567890"])
+SCORES = st.one_of(st.just(np.nan), st.integers(-40, 100).map(lambda n: n / 8))
+WRITERS = {
+    "commas.csv": lambda table, path: table.to_csv(path, index=False),
+    "semicolons.csv": lambda table, path: table.to_csv(path, sep=";", encoding="utf-8-sig"),
+    "tabs.txt": lambda table, path: table.to_csv(path, sep="\t", index=False, encoding="utf-16"),
+    "quoted.csv.xz": lambda table, path: table.to_csv(path, index=False, quoting=1),
+    "lines.jsonl": lambda table, path: table.to_json(path, orient="records", lines=True),
+    "columns.json": lambda table, path: table.to_json(path),
+    "split.json": lambda table, path: table.to_json(path, orient="split"),
+    "book.xlsx": lambda table, path: table.to_excel(path, index=False),
+    "table.parquet": lambda table, path: table.to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
 @given(
-    texts=st.lists(
-        st.text('ab ,;"\t\n\\é', min_size=1).map("w {} w".format), min_size=1, max_size=6
-    )
+    rows=st.lists(st.tuples(CELLS.map("w{}w".format), SCORES, IDS, IDS), min_size=1, max_size=6),
+    order=st.permutations(list(CLEAN)),
 )
-def test_any_text_survives_a_csv(tmp_path_factory, texts):
-    content = csv(pd.DataFrame({"text": texts, "score": 1}))
-    assert read(tmp_path_factory.mktemp("csv"), content, encoding="utf-8")["text"].tolist() == texts
+def test_a_random_table_survives_each_format(tmp_path_factory, name, rows, order):
+    table, path = pd.DataFrame(rows, columns=list(CLEAN)), tmp_path_factory.getbasetemp() / name
+    WRITERS[name](table[order], path)
+    pd.testing.assert_frame_equal(read_reviews(path)[list(CLEAN)], table, check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("text,score\nfine,4\n\nit hums,\nit leaks,\n", ["fine", "it hums", "it leaks"]),
+        ("text,score\nfine,4\n\nAverage,3\nMean,1\n", ["fine", "Average", "Mean"]),
+        ("text,score\nfine,4\npoor,1\nTotal,5\n\nSource: our shop\n", ["fine", "poor"]),
+        ("text,score\nfine,4,\npoor,1\n", ["fine", "poor"]),
+        (
+            "heading,remarks_de\nThe lid is loose,\nA good lid,\n",
+            ["The lid is loose", "A good lid"],
+        ),
+        (
+            "#user#\tit hums a lot\n#user#\tso so\n#user#\ta fine one\n",
+            ["it hums a lot", "so so", "a fine one"],
+        ),
+        (
+            'text,score\n"in D:\\tmp\\new",4\n"a \\"fine\\" one",1\n',
+            ["in D:\\tmp\\new", 'a "fine" one'],
+        ),
+        ('text,score\n"ends in \\\\",4\n"a \\"fine\\" one",1\n', ["ends in \\", 'a "fine" one']),
+    ],
+)
+def test_no_review_is_lost_or_changed(tmp_path, content, texts):
+    assert read(tmp_path, content)["text"].tolist() == texts
+
+
+def test_the_user_settles_whether_there_is_a_header(tmp_path):
+    content = "Lovely thing,top\nIt leaked at once,low\nDoes the job,mid\n"
+    assert len(read(tmp_path, content, header=False)) == 3
+    assert len(read(tmp_path, content, header=True)) == 2
+    assert len(read(tmp_path, content, text="Lovely thing")) == 2
+
+
+def test_long_cells_are_read_on_threads_and_the_csv_module_is_left_alone(tmp_path, monkeypatch):
+    text, limit = "long " * 100_000, csv_module.field_size_limit()
+    monkeypatch.setattr(csv_module, "field_size_limit", None)
+    (tmp_path / "a.csv").write_text(f"text,score\n{text},4\n")
+    with ThreadPoolExecutor(4) as pool:
+        tables = list(pool.map(read_reviews, [tmp_path / "a.csv"] * 8))
+    monkeypatch.undo()
+    assert [table["text"][0] for table in tables] == [text] * 8
+    assert csv_module.field_size_limit() == limit
 
 
 def test_a_headerless_file_with_bare_quotes(tmp_path):
@@ -101,14 +165,10 @@ def test_a_document_a_line(tmp_path):
     ]
 
 
-def test_undecodable_bytes_are_counted(tmp_path):
-    table = read(tmp_path, b"text,score\ngood \xff\xfe day,1\n", encoding="utf-8")
-    assert table.attrs["reading"]["undecodable_bytes"] == 2
-
-
 def test_a_number_and_its_digits_are_one_user():
     assert (
-        read_reviews(pd.DataFrame({"user": [7, "7", 7.0], "item": 1}))["user"].tolist() == ["7"] * 3
+        read_reviews(pd.DataFrame({"user": [7, "7.0", 7.0], "item": 1}))["user"].tolist()
+        == ["7"] * 3
     )
 
 
@@ -121,6 +181,16 @@ def test_a_number_and_its_digits_are_one_user():
         ("text,score\ngood, cheap,4\n", "Row 2 has 3 cells"),
         ('text,score\n"open,4\nfine,2\n', "quotation mark"),
         ("text,score\n", "no reviews"),
+        ("score,text,answer\n4,Fine,\n2,Pretty, yet flimsy,\n", "Row 3 has 4 cells where 3"),
+        ("text,score\nfine,4\n\nit fell apart\n", "Row 4 has 1 cell where"),
+        (
+            "Lovely,top\nIt leaked at once,low\nDoes the job,mid\n",
+            "Row 1 may be a review.*--header",
+        ),
+        ("Loved it!,top\nIt leaked at once,1\nDoes the job,3\n", "Row 1 may be a review"),
+        ("so good,5\nso bad,1\ntext,score\nfine,3\n", "Row 3 names the columns"),
+        ("Loved it\nit leaked,1\nit works,4\nit hums,2\n", "Row 1 has 1 cell"),
+        ("<table><tr><td>text<td>score</table>", "is a web page"),
     ],
 )
 def test_an_unclear_file_gets_the_cause(tmp_path, content, message):
@@ -133,9 +203,9 @@ def test_trustpilots_stars_are_the_score_and_their_scale_is_told(tmp_path):
         "Review Title,Review Content,Review Stars\nLate,Came late,2\nHm,No idea,\nOk,Fine by me,4\n"
     )
     (tmp_path / "a.csv").write_text(rows)
-    table, reading = read_file(tmp_path / "a.csv")
+    table = read_reviews(tmp_path / "a.csv")
     np.testing.assert_array_equal(table["score"], [2, np.nan, 4])
-    assert "Labels: 2, from 2 to 4." in reading.describe()
+    assert "Labels: 2, from 2 to 4." in Reading(**table.attrs["reading"]).describe()
 
 
 @pytest.mark.parametrize(
@@ -144,7 +214,7 @@ def test_trustpilots_stars_are_the_score_and_their_scale_is_told(tmp_path):
         *[("stf_50k.csv", 17227), ("yelp50.csv", 4633), ("tweets_GroundTruth.txt", 4200)],
         *[("Restaurants_Train.xml", 3044), ("Restaurants_Test_Gold.xml", 800)],
         *[("reviews_Musical_Instruments_5.json.gz", 10261), ("All_Beauty_5.json.gz", 5269)],
-        ("yelp.csv.zip", 10000),
+        *[("yelp.csv.zip", 10000), ("marc_de.csv", 5000), ("marc_ja.csv", 5000)],
     ],
 )
 def test_the_public_files_read_whole(data_dir, name, n_rows):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from opinionlab import load, read_reviews
+from opinionlab.estimators.saving import format_1
 from opinionlab.inference.ljst.run import Run
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -94,3 +95,8 @@ def test_an_error_of_ours_in_the_migration_is_not_called_damage(name, ours, monk
     monkeypatch.setattr(f"opinionlab.{ours}", lambda *_: {}["ours"])
     with pytest.raises(KeyError, match="ours"):
         load(OLD / f"{name}.opinionlab")
+
+
+def test_format_1_keeps_its_users_whose_ids_were_written_as_floats():
+    old = pd.Index(["7.0", "8.0", "8", "a.0"], name="user")
+    assert format_1._ids(old).tolist() == ["7", "8.0", "8", "a.0"]

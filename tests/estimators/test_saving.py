@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import simplemma
 
 from opinionlab import LJST, TLCM, OpinionlabWarning, load, read_reviews
 from opinionlab.estimators import running
@@ -285,3 +286,17 @@ def test_an_error_in_a_constructor_is_not_called_damage(saved, monkeypatch):
     monkeypatch.setattr(LJST, "__init__", lambda self, **settings: {}["ours"])
     with pytest.raises(KeyError, match="ours"):
         load(saved)
+
+
+def test_a_saved_tlcm_reads_alike_under_another_simplemma(gear, tmp_path, monkeypatch):
+    model = TLCM((1, 2), (1, 2), sigma=1, max_iter=3, early_stopping=False).fit(gear[:200])
+    model.save(tmp_path)
+    new = gear[200:260].assign(text=lambda table: table["text"] + " The tuner's strings buzzed.")
+    before = model.perplexity(new)
+    fresh = replace(model.pipeline_, reader=replace(model.pipeline_.reader, lemmas=None))
+    np.testing.assert_array_equal(
+        model.pipeline_.documents(new["text"]).words, fresh.documents(new["text"]).words
+    )
+    monkeypatch.setattr(simplemma, "lemmatize", lambda word, _: model.vocabulary_[len(word)])
+    monkeypatch.setattr(simplemma, "is_known", lambda word, _: len(word) != 6)
+    assert load(tmp_path).perplexity(new) == before

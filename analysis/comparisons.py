@@ -22,11 +22,8 @@ def group_keys(
         keys = [column for _, column in groups.items()]
     elif isinstance(groups, list | tuple) and all(isinstance(key, pd.Series) for key in groups):
         keys = list(groups)
-    keys += (
-        []
-        if dates is None
-        else [dates.squeeze(axis=1) if isinstance(dates, pd.DataFrame) else dates]
-    )
+    if dates is not None:
+        keys.append(dates.squeeze(axis=1) if isinstance(dates, pd.DataFrame) else dates)
     if not keys or any(
         isinstance(key, str | pd.MultiIndex) or getattr(key, "ndim", 1) != 1 or len(key) != n_texts
         for key in keys

@@ -78,10 +78,8 @@ class Groups(NamedTuple):
         def summary(size: Floats, copies: Floats, sums: Floats, squares: Floats) -> list[Floats]:
             """The mean less the centre, its variance, and the degrees of freedom."""
             worth, borrowed = size**2 / copies.clip(1), np.minimum(n_all - size, POOLED_TEXTS)
-            freedom, squares = (
-                np.maximum(worth - 1 + borrowed, 1),
-                (squares - sums**2 / size).clip(0),
-            )
+            freedom = np.maximum(worth - 1 + borrowed, 1)
+            squares = (squares - sums**2 / size).clip(0)
             return [
                 sums / size,
                 (squares * worth / size + borrowed * pooled) / freedom / worth,

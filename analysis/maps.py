@@ -24,14 +24,13 @@ def map_quality(classes: Floats, words: Floats, grid: Grid) -> pd.Series:
     the mean Hellinger distance between the words of classes that touch and of those that do not.
     """
     steps, ranked = squared_distances(grid), np.argsort(-classes, axis=1, kind="stable")
-    touching = steps <= 2
+    touching, first, second = steps <= 2, ranked[:, 0], ranked[:, min(1, len(words) - 1)]
     distances = np.sqrt(np.maximum(1 - np.sqrt(words) @ np.sqrt(words).T, 0))
     return pd.Series(
         {
             "classes": len(words),
-            "occupied": len(np.unique(ranked[:, 0])),
-            "topographic_error": 1
-            - touching[ranked[:, 0], ranked[:, min(1, len(words) - 1)]].mean(),
+            "occupied": len(np.unique(first)),
+            "topographic_error": 1 - touching[first, second].mean(),
             "neighbour_distance": pd.Series(distances[touching & (steps > 0)]).mean(),
             "distant_distance": pd.Series(distances[~touching]).mean(),
         }

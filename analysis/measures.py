@@ -64,10 +64,8 @@ def h_score(topic_shares: ArrayLike) -> float:
         raise ValueError("The H-score needs topic shares above 0.")
 
     def total(rows: np.ndarray) -> tuple[float, int]:
-        logs = np.log(rows)
-        return len(rows) * (rows * logs).sum() - rows.sum(0) @ logs.sum(0), len(rows) * (
-            len(rows) - 1
-        )
+        logs, n = np.log(rows), len(rows)
+        return n * (rows * logs).sum() - rows.sum(0) @ logs.sum(0), n * (n - 1)
 
     top = shares.argmax(axis=1)
     within = np.sum([total(shares[top == topic]) for topic in np.unique(top)], axis=0)

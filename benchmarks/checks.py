@@ -31,10 +31,8 @@ def eq25_in_practice() -> pd.DataFrame:
             gibbs.step(problem, state, rng)
         for unit in rng.integers(len(problem.words), size=500):
             urns = ljst_equations.urns(problem, gibbs.export(state)["cells"], unit)
-            printed, exact = (
-                ljst_equations.eq25_as_printed(urns),
-                ljst_equations.eq25_corrected(urns),
-            )
+            printed = ljst_equations.eq25_as_printed(urns)
+            exact = ljst_equations.eq25_corrected(urns)
             gaps.append(np.abs(printed / printed.sum() - exact / exact.sum()).sum() / 2)
         rows.append(
             {"biterms": len(problem.words), "median": np.median(gaps), "mean": np.mean(gaps)}

@@ -64,10 +64,8 @@ def iteration(name: str) -> Iterator[dict]:
             em.step(problem, state)
 
     with jax.enable_x64():
-        gradient, inputs = (
-            jax.jit(jax.grad(log_likelihood)),
-            jax.device_put((start, *owners, reviews.words)),
-        )
+        gradient = jax.jit(jax.grad(log_likelihood))
+        inputs = jax.device_put((start, *owners, reviews.words))
         times = alternate(steps, lambda: jax.block_until_ready(gradient(*inputs)))
     yield row(
         f"TLCM iteration, {name}", "jitted JAX gradient", 1e3 * times / [STEPS_A_TURN, 1], "ms", 30

@@ -103,7 +103,7 @@ def _try_to_save(model: Any, checkpoint: PathLike) -> None:
     try:
         model.save(checkpoint, resumable=True)
     except OSError as error:
-        message = f"The checkpoint {checkpoint} was not written ({error.strerror or error})."
+        message = f"{error} The fit goes on without this checkpoint."
         warnings.warn(message, OpinionlabWarning, stacklevel=5)
 
 

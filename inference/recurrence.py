@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 RECURRING = 0.5  # The stability from which a topic or a class is said to recur.
 
 
-def unit_rows(rows: Floats) -> Floats:
+def to_unit_length(rows: Floats) -> Floats:
     """Each row scaled to a length of 1, unless it is all zeros."""
     return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-150)
 

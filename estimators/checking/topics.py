@@ -95,10 +95,8 @@ class Subject:
 
     def topics_alone(self) -> Subject:
         """The same topics, in the stage of Gibbs' warm-up that ignores sentiment."""
-        stage, topics = (
-            replace(self.sampler, topics_alone=True),
-            self.cells // self.problem.n_sentiments,
-        )
+        stage = replace(self.sampler, topics_alone=True)
+        topics = self.cells // self.problem.n_sentiments
         return replace(self, problem=topics_alone(self.problem), cells=topics, sampler=stage)
 
 

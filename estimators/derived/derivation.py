@@ -165,10 +165,8 @@ class Derivation:
             random_state: the seed.
             progress: called with the sweeps done and the sweeps planned.
         """
-        n_sweeps, n_chains = (
-            require_whole(n_sweeps, "n_sweeps"),
-            require_whole(n_chains, "n_chains"),
-        )
+        n_sweeps = require_whole(n_sweeps, "n_sweeps")
+        n_chains = require_whole(n_chains, "n_chains")
         n_warmup = require_whole(n_sweeps // 2 if n_warmup is None else n_warmup, "n_warmup", 0)
         if n_warmup >= n_sweeps:
             raise ValueError("n_warmup must be below n_sweeps, or no draw is kept.")

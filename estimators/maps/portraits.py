@@ -13,7 +13,7 @@ from scipy import sparse
 
 from opinionlab.estimators.maps.heads import review_copies
 from opinionlab.estimators.maps.search import Run, review_duplicates
-from opinionlab.inference.recurrence import best_order, recurrence, unit_rows
+from opinionlab.inference.recurrence import best_order, recurrence, to_unit_length
 from opinionlab.inference.threads import each, threads
 from opinionlab.inference.tlcm import accelerated_em
 from opinionlab.inference.tlcm.departures import Departures, departures
@@ -103,12 +103,12 @@ def _recurrence(
     members: Floats, whole: Departures, theirs: list[Floats], parts: list[Departures]
 ) -> tuple[Floats, Floats]:
     """`stability` and `agreement`. A half's classes are described by the other half's words."""
-    fitted = unit_rows(whole.residuals(members))
+    fitted = to_unit_length(whole.residuals(members))
     matched = [
-        own[best_order(fitted, unit_rows(part.residuals(own)))]
+        own[best_order(fitted, to_unit_length(part.residuals(own)))]
         for own, part in zip(theirs, parts, strict=True)
     ]
-    unseen = (unit_rows(parts[half ^ 1].residuals(own)) for half, own in enumerate(matched))
+    unseen = (to_unit_length(parts[half ^ 1].residuals(own)) for half, own in enumerate(matched))
     n_fits = np.sum(matched, axis=(0, 1))
     agreement = (np.sum(matched, axis=0) * members).sum(axis=0) / np.where(n_fits, n_fits, np.nan)
     return recurrence(fitted, batched(unseen, 2, strict=True)), agreement

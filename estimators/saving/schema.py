@@ -75,13 +75,11 @@ class Layout(NamedTuple):
     to_share: Callable[[Any], Any] = lambda model: model
 
 
-WHOLE, NUMBER, FLAG, WORDS, TABLE = (
-    of(Integral),
-    of(Real),
-    of(bool),
-    of(frozenset),
-    of(pd.DataFrame),
-)
+WHOLE = of(Integral)
+NUMBER = of(Real)
+FLAG = of(bool)
+WORDS = of(frozenset)
+TABLE = of(pd.DataFrame)
 PAIR, NUMBERS = several(NUMBER, NUMBER), listed("_", tuple, NUMBER)
 STRUCTURE = one_of("ljst", "jst", "tsm")
 floats, ints = partial(array, "f"), partial(array, "iu")

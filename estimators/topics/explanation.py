@@ -17,12 +17,10 @@ from opinionlab.inference.ljst.problem import Floats
 
 def explain(survey: Survey) -> pd.DataFrame:
     """A row for each text."""
-    judge, scale, predictions, rows = (
-        survey.judge,
-        survey.scale,
-        survey.predictions,
-        survey.prose.rows,
-    )
+    judge = survey.judge
+    scale = survey.scale
+    predictions = survey.predictions
+    rows = survey.prose.rows
     intercept = judge.head.terms.intercept
     baseline = scale.from_unit(expit(intercept))
     gaps = logit(np.clip(scale.to_unit(predictions), 1e-12, 1 - 1e-12)) - intercept

@@ -87,10 +87,8 @@ class PaperHead:
         """The corpus's mean level, and each word's at the weight that calibration starts at."""
         (n_topics, n_levels, _), counts = self.result.shape, self.result.word_counts().sum(axis=0).T
         usual = (counts.sum(axis=0) + 1) / (counts.sum() + n_levels)
-        counts, start = (
-            counts + Smoothing().shrinkage * usual,
-            logistic.prior_weights(n_topics, n_levels),
-        )
+        counts = counts + Smoothing().shrinkage * usual
+        start = logistic.prior_weights(n_topics, n_levels)
         start[0] = logit(usual @ level_values(n_levels))
         levels = counts / counts.sum(axis=1, keepdims=True)
         return Terms(

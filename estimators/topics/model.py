@@ -139,7 +139,8 @@ class TopicModel(RegressorMixin, TransformerMixin, BaseEstimator):
         running.require_runnable(self, checkpoint)
         if n_sweeps is not None:
             reached = max(chain.n_steps for chain in run.chains) + (not self.finished_)
-            least = max(min(reached, run.schedule.n_sweeps), sum(run.schedule[1:3]))
+            first_kept = run.schedule.n_warmup + run.schedule.thin
+            least = max(min(reached, run.schedule.n_sweeps), first_kept)
             n_sweeps = require_whole(n_sweeps, "n_sweeps", least)
             schedule = run.schedule._replace(n_sweeps=n_sweeps, max_warmup=0, max_kept=0)
             self.run_ = replace(run, schedule=schedule)

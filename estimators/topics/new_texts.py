@@ -22,10 +22,8 @@ PARALLEL_TOKENS = 50_000  # Below this, starting threads takes longer than foldi
 
 def scores(pipeline: Pipeline, head: Head, prose: Prose, n_jobs: int | None) -> Floats:
     """[doc] between 0 and 1: the mean over the chains."""
-    documents, parts = (
-        pipeline.encode(prose.topical()),
-        map(prose.take, batches(prose.documents, 1)),
-    )
+    documents = pipeline.encode(prose.topical())
+    parts = map(prose.take, batches(prose.documents, 1))
     wording = np.concatenate([evidence(head.wording.values(part), part) for part in parts])
 
     def under(chain: int) -> Floats:

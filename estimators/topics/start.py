@@ -62,10 +62,8 @@ def start(model: Any, texts: Any, scores: Any, terms: Sequence[str] | None) -> S
     is_gibbs, seed = method.name == "gibbs", draw_seed(model.random_state)
     n_chains = 0 if model.n_chains is None else require_whole(model.n_chains, "n_chains")
 
-    seeds, texts = (
-        checked_seeds(model.topic_seeds),
-        [*texts] if isinstance(texts, Iterator) else texts,
-    )
+    seeds = checked_seeds(model.topic_seeds)
+    texts = [*texts] if isinstance(texts, Iterator) else texts
     wanted = [] if isinstance(model.lexicon, str) else list(polarities(model.lexicon))
     reader = reader_for(texts, terms, model.language, model.stop_words, negation, wanted)
     prose = reader.prose(texts)

@@ -146,10 +146,8 @@ def _descend(
         errors = ((expit(logits) - labels[:, None]) * sees).astype(np.float32)
         gradient = scales * (parts.T @ (counts.T @ errors)) + PENALTY * weights
         memory = dot(gradient, gradient - earlier) / (dot(earlier, earlier) + tiny) if step else 0
-        direction, earlier = (
-            np.maximum(memory, 0, dtype=np.float32) * direction - gradient,
-            gradient,
-        )
+        direction = np.maximum(memory, 0, dtype=np.float32) * direction - gradient
+        earlier = gradient
         change = counts @ (parts @ (scales * direction))
         change -= dot(change, slopes) / (slopes.sum(axis=0) + tiny)
         curvature = dot(change * slopes, change) + PENALTY * dot(direction, direction)

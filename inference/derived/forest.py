@@ -67,16 +67,12 @@ class Summed:
 
     def draw(self, logs: Floats, rng: np.random.Generator) -> NDArray[np.uint32]:
         """[position] a state, given the tables' logarithms."""
-        cells, state = (
-            np.empty(len(self.order), int),
-            np.zeros(len(self.structure.n_values), np.uint32),
-        )
+        cells = np.empty(len(self.order), int)
+        state = np.zeros(len(self.structure.n_values), np.uint32)
         cells[self.order] = _draw(self.forest, logs, rng.random(len(self.order)))
         for block in self.blocks:
-            state[block.positions], cells = (
-                block.values[cells[: len(block.positions)]],
-                cells[len(block.positions) :],
-            )
+            state[block.positions] = block.values[cells[: len(block.positions)]]
+            cells = cells[len(block.positions) :]
         return state
 
 
@@ -231,11 +227,9 @@ def _expect(forest: Forest, logs: Floats, counts: Floats) -> float:
         first, last = forest.tree_starts[tree], forest.tree_starts[tree + 1]
         total += _upward(forest, logs, sums, first, last, law)
         for node in range(first, last if len(counts) else first):
-            size, start, parent = (
-                uint64(nodes[node, SIZE]),
-                uint64(nodes[node, SUMS]),
-                nodes[node, PARENT],
-            )
+            size = uint64(nodes[node, SIZE])
+            start = uint64(nodes[node, SUMS])
+            parent = nodes[node, PARENT]
             for cell in range(size):
                 shares[start + cell] = law[cell] if node == first else 0.0
             for above in range(nodes[parent, SIZE] if node > first else 0):
@@ -255,11 +249,9 @@ def _expect(forest: Forest, logs: Floats, counts: Floats) -> float:
 
 @fast_kernel
 def _draw(forest: Forest, logs: Floats, uniforms: Floats) -> Ints:
-    cells, sums, law = (
-        np.empty(len(uniforms), np.int64),
-        np.empty(forest.n_sums),
-        np.empty(forest.n_sums),
-    )
+    cells = np.empty(len(uniforms), np.int64)
+    sums = np.empty(forest.n_sums)
+    law = np.empty(forest.n_sums)
     for tree in range(len(forest.tree_starts) - 1):
         first, last = forest.tree_starts[tree], forest.tree_starts[tree + 1]
         _upward(forest, logs, sums, first, last, law)

@@ -10,7 +10,7 @@ import numpy as np
 from opinionlab.inference.derived.blocks import OUTSIDE, Block, Link
 from opinionlab.inference.derived.notation import Text
 from opinionlab.inference.derived.problem import Problem
-from opinionlab.inference.derived.structure import Factor, Index, Table, Use
+from opinionlab.inference.derived.structure import Factor, Index, Table, Use, without_number
 
 _LETTERS = ascii_lowercase.replace("e", "").replace("i", "")  # Those two number the elements.
 
@@ -50,10 +50,8 @@ class Formulas:
         factors = []
         for table in self._tables.values():
             row = self._letters(table)[:-1]
-            prior, counts = (
-                self._prior(table, [*row, ":"]),
-                n.at(n.of("N", table.name), [*row, ":"]),
-            )
+            prior = self._prior(table, [*row, ":"])
+            counts = n.at(n.of("N", table.name), [*row, ":"])
             ratio = n.ratio(f"B({counts} + {prior})", f"B({prior})", of_sums=False)
             factors.append(n.over(n.product, ",".join(row), ratio) if row else ratio)
         factors += self._products(fixed_only=True)
@@ -183,32 +181,24 @@ class Formulas:
         """Each factor, as a product over its elements."""
         n, products = self.n, []
         for factor, terms in self._every_term():
-            pairs = [
-                (
-                    self._constant(t)
-                    if t.table is None
-                    else "1"
-                    if fixed_only
-                    else n.at(n.name(t.table), t.row + t.category),
-                    t.when,
-                )
-                for t in terms
-            ]
+            pairs = [(self._entry(term, fixed_only), term.when) for term in terms]
             if any(body != "1" for body, _ in pairs):
-                products.append(
-                    n.over(n.product, "i", pairs[0][0] if len(factor.uses) == 1 else n.cases(pairs))
-                )
+                body = pairs[0][0] if len(factor.uses) == 1 else n.cases(pairs)
+                products.append(n.over(n.product, "i", body))
         return products
+
+    def _entry(self, term: _Term, fixed_only: bool) -> str:
+        if term.table is None:
+            return self._constant(term)
+        return "1" if fixed_only else self.n.at(self.n.name(term.table), term.row + term.category)
 
     def _tally(self, table: Table, form: str) -> str:
         sums = []
-        for term in (
-            term for _, terms in self._every_term() for term in terms if term.table == table.name
-        ):
+        every = (term for _, terms in self._every_term() for term in terms)
+        for term in (term for term in every if term.table == table.name):
             pairs = zip(term.row + term.category, self._letters(table), strict=True)
-            conditions = [f"{at} = {letter}" for at, letter in pairs] + [term.when] * bool(
-                term.when
-            )
+            conditions = [f"{at} = {letter}" for at, letter in pairs]
+            conditions += [term.when] if term.when else []
             sums.append(self.n.over(self.n.total, "i", form.format(", ".join(conditions))))
         return " + ".join(sums) or "0"
 
@@ -260,9 +250,5 @@ def _voices(factor: Factor, apart: bool) -> list[tuple[str, tuple[Use, ...]]]:
     """Each site with its own uses, where that is wanted and can be; or else one for them all."""
     if factor.own_uses and (apart or not factor.sites[1:]):
         return list(zip(factor.sites, factor.own_uses, strict=True))
-    stems = set(map(_without_number, factor.sites))
+    stems = {without_number(site) or site for site in factor.sites}
     return [(stems.pop() if len(stems) == 1 else "value", factor.uses)]
-
-
-def _without_number(name: str) -> str:
-    return re.sub(r"[\W_]*\d+\W*", "", name) or name

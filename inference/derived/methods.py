@@ -78,10 +78,8 @@ class Cvb0:
     def step(self, problem: Problem, state: tuple[Floats, Urns], rng: Generator) -> Any:
         """Update every unit once."""
         laws, held = state
-        parts, starts = (
-            self._parts(problem, laws),
-            np.zeros((len(problem.structure.n_values), 2), np.int64),
-        )
+        parts = self._parts(problem, laws)
+        starts = np.zeros((len(problem.structure.n_values), 2), np.int64)
         first = 0
         for visits, own in zip(problem.singles, parts, strict=True):
             starts[visits.positions[:, 0]] = first + own.shape[1] * (

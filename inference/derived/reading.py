@@ -1,6 +1,5 @@
 """From a program's sites to its structure."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from opinionlab.inference.derived.factors import factor_of, merged
 from opinionlab.inference.derived.indices import Sources
 from opinionlab.inference.derived.layout import Layout
 from opinionlab.inference.derived.sites import Site
-from opinionlab.inference.derived.structure import UNSEEN, Ints, Latent, Structure
+from opinionlab.inference.derived.structure import UNSEEN, Ints, Latent, Structure, without_number
 from opinionlab.inference.derived.terms import log_coefficient, terms_of
 from opinionlab.inference.derived.tracing import named_arrays, trace
 from opinionlab.inference.derived.values import Underivable
@@ -60,7 +59,7 @@ def _about(site: Site) -> Iterator[None]:
 
 def _latents(sites: list[Site]) -> dict[str, Latent]:
     own = [site for site in sites if site.kind == "choice" and not site.is_observed]
-    stems = [re.sub(r"[\W_]*\d+\W*", "", site.name) for site in own]
+    stems = [without_number(site.name) for site in own]
     kinds = Counter((stem, site.n_values) for stem, site in zip(stems, own, strict=True))
     latents, first = {}, 0
     for stem, site in zip(stems, own, strict=True):

@@ -7,6 +7,7 @@ constants, such as a channel, is there too, with rows that are *fixed*. A state 
 with a *position* for each latent value; padding and observed values have none.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -257,3 +258,8 @@ def _require_names(given: Any, names: list[str]) -> None:
     if not isinstance(given, Mapping) or given.keys() != set(names):
         found = list(given) if isinstance(given, Mapping) else type(given).__name__
         raise Misfit(f"Expected a dict of the sites {names}, not {found}.")
+
+
+def without_number(name: str) -> str:
+    """What the sites of a loop have in common, such as `z` for `z_0` and `z_1`."""
+    return re.sub(r"[\W_]*\d+\W*", "", name)

@@ -63,10 +63,8 @@ def filled(
     structure: Structure, state: Ints, start: Urns, step: float | None = None
 ) -> tuple[Urns, float]:
     """A copy of empty urns with a state's elements put in, and the log probability of those."""
-    urns, total = (
-        start._replace(masses=start.masses.copy(), rows=start.rows.copy()),
-        structure.constant,
-    )
+    urns = start._replace(masses=start.masses.copy(), rows=start.rows.copy())
+    total = structure.constant
     if step is not None:
         urns.rows[:, 2] *= step
     for factor in structure.factors:

@@ -45,10 +45,8 @@ def lay_out(block: Block) -> Visits:
     values, n_units = block.values, len(block.positions)
     links = sorted(block.links, key=lambda link: not link.is_apart)
     n_outside = max((link.roles.count(OUTSIDE) for link in links), default=0)
-    tables, lines = (
-        [np.zeros((0, FIRST_OUTSIDE + 2 * n_outside), np.uint32)],
-        [np.zeros((2, 0, len(values)), int)],
-    )
+    tables = [np.zeros((0, FIRST_OUTSIDE + 2 * n_outside), np.uint32)]
+    lines = [np.zeros((2, 0, len(values)), int)]
     for link in links:
         offsets = link.factor.entry_offsets, link.factor.row_offsets
         tables.append(_table(link, sum(each.shape[1] for each in lines), n_outside))
@@ -79,10 +77,8 @@ def _table(link: Link, first_line: int, n_outside: int) -> NDArray[np.uint32]:
     table[:, ENTRY], table[:, ROW], stride = factor.entry_bases, factor.row_bases, 1
     outside = [slot for slot, role in enumerate(link.roles) if role == OUTSIDE]
     for n, slot in enumerate(reversed(outside)):
-        table[:, FIRST_OUTSIDE + 2 * n], table[:, FIRST_OUTSIDE + 2 * n + 1] = (
-            factor.parents[:, slot],
-            stride,
-        )
+        table[:, FIRST_OUTSIDE + 2 * n] = factor.parents[:, slot]
+        table[:, FIRST_OUTSIDE + 2 * n + 1] = stride
         stride *= factor.sizes[slot]
     table[:, LINE] = first_line + factor.kinds * stride
     if link.is_apart and link.tables and link.most > 1:

@@ -31,7 +31,7 @@ N_STARTS, FEWER_STARTS = 64, 8  # At ten topics: for the chains' start, and for 
 SHORT_WARMUP = 100  # A fit with a shorter one is meant to be quick, and gets fewer starts.
 N_SPLITS = 3
 TRIAL_SWEEPS = 15
-RECURRING = 0.5  # The correlation of two halves' topics, from which a level has its own.
+OWN_TOPICS = 0.5  # The correlation of two halves' topics, from which a level has its own.
 IN_USE = 0.02  # Every level with this share of the labels must have its own.
 
 
@@ -78,7 +78,7 @@ def search(problem: Problem, texts: Ints, schedule: Schedule, rng: np.random.Gen
         if _gain(trial, [as_weights(shared), as_weights(apart)], schedule.in_lanes, rng) <= 0:
             return False
         alike = np.array([*map(likeness, apart, found(1 - side, True, few), strict=True)])
-        return bool(alike[levels.sum(axis=0) >= IN_USE * levels.sum()].min(initial=1) > RECURRING)
+        return bool(alike[levels.sum(axis=0) >= IN_USE * levels.sum()].min(initial=1) > OWN_TOPICS)
 
     with threads(1):
         sides = [(rng.permutation(part.n_docs) % 2).astype(np.float64) for _ in range(N_SPLITS)]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from opinionlab.inference.ljst.problem import Floats, Ints
-from opinionlab.inference.recurrence import best_order, recurrence, unit_rows
+from opinionlab.inference.recurrence import best_order, recurrence, to_unit_length
 
 
 class Halves(NamedTuple):
@@ -48,4 +48,4 @@ def likeness(first: Floats, second: Floats) -> float:
 def _departures(counts: Floats) -> Floats:
     """[topic, word] Pearson's residuals from independence, scaled to a length of 1."""
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1e-300)
-    return unit_rows((counts - expected) / np.sqrt(expected).clip(1e-150))
+    return to_unit_length((counts - expected) / np.sqrt(expected).clip(1e-150))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opinionlab.inference.recurrence import unit_rows
+from opinionlab.inference.recurrence import to_unit_length
 from opinionlab.inference.tlcm.departures import departures
 from opinionlab.inference.tlcm.layout import places
 from opinionlab.inference.tlcm.problem import Floats, Grid, Ints, Reviews
@@ -33,7 +33,7 @@ def search_start(
     for own, owners, grid, most in zip(
         vectors, (reviews.users, reviews.items), grids, N_STARTS, strict=True
     ):
-        own, n_classes = unit_rows(own), grid[0] * grid[1]
+        own, n_classes = to_unit_length(own), grid[0] * grid[1]
         n_starts = max(int(most * effort * min(25 / n_classes, 1) ** 2), 1)
         heavy = np.argsort(-np.bincount(owners, reviews.lengths), kind="stable")[:MAX_MEMBERS]
         likeness = own @ _centres(own[heavy], n_classes, n_starts, rng).T
@@ -93,7 +93,7 @@ def _centres(rows: Floats, n_classes: int, n_starts: int, rng: np.random.Generat
 def _settled(rows: Floats, centres: Floats) -> Floats:
     for _ in range(N_STEPS):
         is_nearest = (rows @ centres.T).argmax(axis=1) == np.arange(len(centres))[:, None]
-        earlier, centres = centres, unit_rows(is_nearest.astype(float) @ rows)
+        earlier, centres = centres, to_unit_length(is_nearest.astype(float) @ rows)
         if np.array_equal(earlier, centres):
             break
     return centres

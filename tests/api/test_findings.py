@@ -36,10 +36,8 @@ def test_the_report_opens_with_what_was_planted(table, tmp_path, capsys):
     def written(name):
         return pd.read_csv(tmp_path / "out" / f"{name}.csv", index_col=0)
 
-    by_text, by_hotel = (
-        written("text_topics"),
-        written("sentiment_by_group").query("topic == 'food'"),
-    )
+    by_text = written("text_topics")
+    by_hotel = written("sentiment_by_group").query("topic == 'food'")
     assert by_text.index.tolist() == list(range(2, 902))
     np.testing.assert_allclose(by_text.filter(like="share_").sum(axis=1), 1)
     means = by_text["score_food"].groupby(table["hotel"].to_numpy()).mean()

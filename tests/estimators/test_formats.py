@@ -55,10 +55,8 @@ def test_format_1_resumes_and_keeps_its_settings(name, table):
 
 @pytest.mark.parametrize("name", ["ljst", "bi-ljst", "tlcm"])
 def test_format_1_with_the_default_lexicon_and_text(name):
-    model, table = (
-        load(FIXTURES / f"{name}-1.opinionlab"),
-        pd.read_csv(FIXTURES / "predictions-1.csv"),
-    )
+    model = load(FIXTURES / f"{name}-1.opinionlab")
+    table = pd.read_csv(FIXTURES / "predictions-1.csv")
     np.testing.assert_allclose(model.predict(table), table[name], rtol=1e-9)
 
 

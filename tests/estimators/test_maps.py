@@ -81,10 +81,8 @@ def test_departures_equal_a_sum_over_the_reviews(tlcm, side):
     holds = np.array(
         [np.isin(range(reviews.n_words), w) for w in np.split(reviews.words, reviews.starts[1:-1])]
     )
-    (owners, partners), gaps = (
-        (reviews.users, reviews.items)[:: 1 - 2 * side],
-        departures(reviews, side),
-    )
+    owners, partners = (reviews.users, reviews.items)[:: 1 - 2 * side]
+    gaps = departures(reviews, side)
     expected = np.zeros(gaps.observed.shape)
     for row, own in enumerate(holds):
         others = holds[partners == partners[row]].sum(axis=0) - own

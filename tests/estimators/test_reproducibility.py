@@ -108,11 +108,9 @@ def test_a_stretch_that_breaks_off_leaves_no_trace(family, trouble, gear):
 
 
 def test_a_second_interrupt_loses_only_the_stretch_at_hand(hotels, monkeypatch):
-    expected, calls, step = (
-        LJST(4, 3, n_sweeps=80, init="topics").fit(hotels),
-        iter(range(10**6)),
-        TopicsFirst.step_together,
-    )
+    expected = LJST(4, 3, n_sweeps=80, init="topics").fit(hotels)
+    calls = iter(range(10**6))
+    step = TopicsFirst.step_together
 
     def impatient(*arguments):
         if next(calls) in (35, 36):

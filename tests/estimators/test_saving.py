@@ -209,7 +209,7 @@ def test_a_failed_save_leaves_the_earlier_model_and_no_litter(ljst, saved, monke
 def test_a_failed_checkpoint_does_not_end_the_fit(ljst, hotels, tmp_path, monkeypatch):
     monkeypatch.setattr(np.lib.format, "write_array", fill_the_disk)
     monkeypatch.setattr(running, "CHECKPOINT_SECONDS", 0)
-    with pytest.warns(OpinionlabWarning, match="checkpoint .* not written .No space"):
+    with pytest.warns(OpinionlabWarning, match="checkpoint.* .No space.* without this checkpoint"):
         model = LJST(**ljst.get_params()).fit(hotels[:400], checkpoint=tmp_path / "model")
     np.testing.assert_array_equal(model.word_probs_, ljst.word_probs_)
 

@@ -50,10 +50,8 @@ def test_tags_and_lineage(kind):
 
 
 def test_nothing_overwrites_a_setting(gear):
-    topics, maps = (
-        BiLJST(2, 2, n_sweeps=4, window=3),
-        TLCM((1, 2), (1, 2), max_iter=2, language=None),
-    )
+    topics = BiLJST(2, 2, n_sweeps=4, window=3)
+    maps = TLCM((1, 2), (1, 2), max_iter=2, language=None)
     before = topics.get_params(), maps.get_params()
     topics.fit(gear).resume(8)
     assert maps.fit(gear).resume(4).fit_head("linear").head_name_ == "linear"

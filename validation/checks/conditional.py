@@ -60,10 +60,8 @@ def check_conditional(
     errors = errors_of(answers, cases, log)
     if errors.max() <= tolerance:
         return Result(True, float(errors.max()), "relative error", scope)
-    expected, actual = (
-        softmax(cases.log_joints, axis=1),
-        as_probabilities(answers, cases.blocks, log),
-    )
+    expected = softmax(cases.log_joints, axis=1)
+    actual = as_probabilities(answers, cases.blocks, log)
     gaps = np.nan_to_num(np.abs(expected - actual).sum(axis=1), nan=np.inf)
     worst = int(np.where(errors > tolerance, gaps, -1).argmax())
     example = explain_conditional(

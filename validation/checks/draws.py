@@ -60,10 +60,8 @@ def check_draws(
             f"independent ones, and {MIN_DRAWS} are needed: run the chains for longer, or give "
             "one draw from each of many chains."
         )
-    scope, rng = (
-        f"{len(happened):,} draws, worth {worth:,} independent ones",
-        np.random.default_rng(seed),
-    )
+    scope = f"{len(happened):,} draws, worth {worth:,} independent ones"
+    rng = np.random.default_rng(seed)
     probabilities = np.asarray(events.probabilities)
     result = check_frequencies(
         happened, probabilities, events.names, scope, false_alarm_rate, rng, worth

@@ -96,10 +96,8 @@ class Naming:
         if site := self._space.latents.get(name):
             laws = q.laws[self._space.slices[name]].reshape(*self._shape(name), -1)
             return [laws[..., : site.n_values]]
-        family, (first, second) = (
-            self._params.families[name],
-            (self._params.held.split(part)[name] for part in q[1:]),
-        )
+        family = self._params.families[name]
+        first, second = (self._params.held.split(part)[name] for part in q[1:])
         if family.is_pair:
             return [first[..., 1], first[..., 0]]
         return [first] if family.role is TABLE else [first, second]

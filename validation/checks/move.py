@@ -111,10 +111,8 @@ def judge_move(posterior: ExactPosterior, move: Move, max_paths: int) -> MoveRes
         (np.ones(len(possible)), (possible, np.arange(len(possible)))), (space.count, len(possible))
     )
     transitions = rows @ law.matrix
-    flows, tolerance = (
-        sparse.diags_array(target) @ transitions,
-        posterior.joint.declaration.tolerance(law.weights),
-    )
+    flows = sparse.diags_array(target) @ transitions
+    tolerance = posterior.joint.declaration.tolerance(law.weights)
     scales = np.maximum(target, LEAST_SCALE)
     errors = np.abs(flows.sum(axis=0) - target) / scales
     passed = bool(errors.max() <= tolerance)

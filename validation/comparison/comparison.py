@@ -91,14 +91,13 @@ def compare(
     if isinstance(model, str):
         if held_out is not None:
             raise ValueError("held_out is for a program; our models hold out a part of the table.")
-        unit, (chosen, run) = (
-            entry(model).unit,
-            _of_estimator(model, table, methods, seed, settings),
-        )
+        unit = entry(model).unit
+        chosen, run = _of_estimator(model, table, methods, seed, settings)
     else:
         if table is not None:
             raise ValueError("A program holds its own data: give no table, and write methods=.")
-        unit, (chosen, run) = "observation", _of_program(model, held_out, methods, seed, settings)
+        unit = "observation"
+        chosen, run = _of_program(model, held_out, methods, seed, settings)
 
     curves, summary, exact = [], dict[str, dict[str, Any]](), {}
     for name, method in chosen.items():

@@ -30,10 +30,8 @@ def distance_from_exact(model: str, choice: Any, seed: int) -> dict[str, Any]:
 
 
 def _topics(problem: Any, choice: Any) -> tuple[Any, Floats, Callable, Callable]:
-    method, posterior = (
-        topic_method(choice, N_WARMUP, N_WARMUP // 2),
-        exact_posterior(joint_of(problem)),
-    )
+    method = topic_method(choice, N_WARMUP, N_WARMUP // 2)
+    posterior = exact_posterior(joint_of(problem))
     first, second = np.transpose(list(combinations(range(len(problem.words)), 2)))
 
     def pairs(cells: Ints) -> Floats:

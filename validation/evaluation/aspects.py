@@ -29,10 +29,8 @@ def aspect_f1(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, 
     def scored(table: pd.DataFrame) -> pd.DataFrame:
         mentions = _mentions(table)
         mentions = mentions[mentions["aspect"].isin(topic_of)]
-        by_topic, whole = (
-            model.topic_sentiment(table["text"]).to_numpy(),
-            model.predict(table["text"]),
-        )
+        by_topic = model.topic_sentiment(table["text"]).to_numpy()
+        whole = model.predict(table["text"])
         by_topic = np.where(np.isnan(by_topic), whole[:, None], by_topic)
         return mentions.assign(
             f1_topics=by_topic[mentions["row"], mentions["aspect"].map(topic_of)],

@@ -75,10 +75,8 @@ def _draw_cases(
 def check_transition(sampler: Sampler, rng: np.random.Generator) -> Result:
     """The sweep's exact transition matrix has the posterior as its one stationary law."""
     joint = joint_of(sampler.problem)
-    expected, actual = (
-        exact_posterior(joint).probabilities,
-        stationary_law(joint, sampler.conditional),
-    )
+    expected = exact_posterior(joint).probabilities
+    actual = stationary_law(joint, sampler.conditional)
     return check_equal(expected, actual, f"a transition matrix of {len(expected):,} states")
 
 

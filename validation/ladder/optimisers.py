@@ -65,9 +65,8 @@ def check_ascent(em: TlcmEm, rng: np.random.Generator) -> Result:
         value = oracle.objective(declaration.params.split(params), em.has_prior)
         return -value, params * declaration.params.row_totals(counts) - counts
 
-    start = np.log(point + 1e-6) + rng.normal(
-        0, 1e-3, len(point)
-    )  # Off the boundary and any saddle.
+    # Off the boundary and any saddle.
+    start = np.log(point + 1e-6) + rng.normal(0, 1e-3, len(point))
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(-200, 200)] * len(start))
     gain = max(loss(np.log(point))[0] - best.fun, 0)
     return check_equal([0], [gain], f"{best.nit} steps of L-BFGS", FIXED_POINT_TOLERANCE)
@@ -82,9 +81,8 @@ def _counts(em: TlcmEm, point: Floats) -> Floats:
     """The program's θ ∂(objective)/∂θ."""
     oracle = likelihood_of(em.problem)
     tables = oracle.declaration.params
-    return tables.join(oracle.expected_counts(tables.split(point))) + oracle.pseudo_counts(
-        em.has_prior
-    )
+    counts = tables.join(oracle.expected_counts(tables.split(point)))
+    return counts + oracle.pseudo_counts(em.has_prior)
 
 
 def _fixed_point(em: TlcmEm, rng: np.random.Generator) -> Floats:

@@ -141,10 +141,8 @@ class MeanField:
         """[state] Σ log Dirichlet(θ | [state, entry] concentrations), where log θ is `logs`."""
         params = self.declaration.params
         is_counted = params.is_table & self._is_alive
-        alpha, totals = (
-            concentrations[:, is_counted],
-            params.row_totals(concentrations)[:, is_counted],
-        )
+        alpha = concentrations[:, is_counted]
+        totals = params.row_totals(concentrations)[:, is_counted]
         # A row's Γ(Σα) is shared out among its entries.
         each = (alpha - 1) * logs[is_counted] - gammaln(alpha) + alpha / totals * gammaln(totals)
         return each.sum(axis=1)
@@ -152,11 +150,9 @@ class MeanField:
     def _expected_log_joints(self, q: Factors) -> Floats:
         """[state] E log p(data, state, parameters), over the parameters."""
         counts, concentrations, b, remainders, squares = self._statistics
-        at, logs, rates = (
-            self.declaration.params.rates,
-            self._expected_logs(q),
-            self._expected_rates(q),
-        )
+        at = self.declaration.params.rates
+        logs = self._expected_logs(q)
+        rates = self._expected_rates(q)
         a = concentrations[:, at]
         gammas = a * np.log(b) - gammaln(a) + (a - 1) * logs[at] - b * rates
         priors = self._log_dirichlets(concentrations, logs) + gammas.sum(axis=1)

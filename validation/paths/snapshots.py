@@ -16,7 +16,6 @@ _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 _NAMING = frozenset(dis.haslocal + dis.hasfree)
 _ENDS = (
     "RETURN_VALUE",
-    "RETURN_CONST",
     "RAISE_VARARGS",
     "RERAISE",
     "JUMP_FORWARD",

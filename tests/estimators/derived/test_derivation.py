@@ -66,10 +66,8 @@ def test_the_likelihood_and_the_em_step_are_the_declarations(name):
     tables = problem.draw_tables(problem.structure.prior + 1, np.random.default_rng(0))
     params = problem.structure.split_tables(tables)
     assert derivation.log_likelihood(params) == pytest.approx(oracle.log_likelihood(params))
-    priors, step = (
-        problem.structure.split_tables(problem.structure.prior),
-        derivation.em_step(params, True),
-    )
+    priors = problem.structure.split_tables(problem.structure.prior)
+    step = derivation.em_step(params, True)
     for site, counts in oracle.expected_counts(params).items():
         masses = counts + priors[site]
         np.testing.assert_allclose(step[site], masses / masses.sum(-1, keepdims=True), atol=1e-10)

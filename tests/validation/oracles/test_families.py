@@ -98,10 +98,8 @@ class Recipe(NamedTuple):
         """The log joints and the posterior means."""
         (kind, _, prior), (_, log_p, data) = PRIORS[self.prior], EMISSIONS[self.emission]
         values, widths = GRIDS[kind]
-        both, weights = (
-            np.array(np.meshgrid(values, values, indexing="ij")),
-            prior.logpdf(values) + np.log(widths),
-        )
+        both = np.array(np.meshgrid(values, values, indexing="ij"))
+        weights = prior.logpdf(values) + np.log(widths)
         terms = np.zeros((3, 2, *both[0].shape))
         for unit, z in product(np.flatnonzero(self.mask), range(2)):
             with np.errstate(all="ignore"):
@@ -147,10 +145,8 @@ def test_the_normal_inverse_gamma_matches_quadrature():
         mean = sample("mean", laws.Normal(0.4, jnp.sqrt(variance / 0.7)))
         sample("x", laws.Normal(mean, jnp.sqrt(variance)), obs=data)
 
-    (variance, heights), (mean, widths) = (
-        (part[:, None] for part in GRIDS["positive"]),
-        GRIDS["real"],
-    )
+    variance, heights = (part[:, None] for part in GRIDS["positive"])
+    mean, widths = GRIDS["real"]
     logs = stats.norm.logpdf(data[:, None, None], mean, np.sqrt(variance)).sum(axis=0)
     logs += stats.norm.logpdf(mean, 0.4, np.sqrt(variance / 0.7))
     masses = np.exp(logs + PRIORS["InverseGamma"][2].logpdf(variance)) * heights * widths

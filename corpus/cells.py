@@ -7,26 +7,27 @@ from itertools import batched, chain, islice, zip_longest
 import numpy as np
 import pandas as pd
 
-from opinionlab.corpus.columns import name_key
+from opinionlab.corpus.columns import ID_KEYS, name_key
 from opinionlab.corpus.sources import Reading
-from opinionlab.corpus.values import NUMBER, STRING, is_number
+from opinionlab.corpus.values import NAMES, NUMBER, STRING, UNCALCULATED, is_number
 
 Row = Sequence[str]
 HEAD_ROWS, BATCH_ROWS = 60, 20_000  # The header is looked for among the first.
+WORD = f"(?:{NAMES['labels']})s?"
 LABEL = re.compile(  # What a column may be called, and a review of three words is not.
-    r"\w_\w|[a-z][A-Z][a-z]|^[A-Z]\d\b|(?i:\b(?:name|title|date|id|review|comment|opinion|remark"
-    r"|feedback|text|question|answer|summary|description|category|type)s?\b)"
+    rf"\w_\w|^[A-Z]?[a-z]{{2,}}+[A-Z]\w++$|^[A-Z]\d\b|(?i:^{WORD}\b|\b{WORD}\W*+$)"
 )
 SURVEY_LABEL = re.compile(r'\{"ImportId":.*|Open-Ended Response')  # Qualtrics', SurveyMonkey's.
 FOOTER = re.compile(  # A last row that says what it is. "Average,3" and "Mean,1" are reviews.
     rf"(?i)(?:(?:(?:grand |sub)?totals?|sum|summe|gesamt|count):?|(?:average|mean)"
-    rf"(?::|\t\d+[.,]\d\d+))(?:\t{NUMBER})*|(?:source:|exported |generated |©)[^\t]*"
+    rf"(?::|\t\d+[.,]\d\d+))(?:\t{NUMBER}|\t{UNCALCULATED})*|(?:source:|©)[^\t]*"
+    r"|(?:exported|generated)\b(?=[^\t]*\b20\d\d\b)[^\t]*"
 )
 
 
 def count_names(row: Iterable[str], keys: set[str]) -> int:
     """Count the cells that are names of columns that we look for."""
-    return len({name_key(cell) for cell in row if len(cell) < 500} & keys)
+    return len({name_key(cell) for cell in row if len(cell) < 500 and "!" not in cell} & keys)
 
 
 def count_numbers(row: Row) -> int:
@@ -81,11 +82,10 @@ def _filled(row: Iterable[str]) -> list[str]:
 def _find_start(head: list[Row], keys: set[str], told: bool | None) -> tuple[int, bool]:
     """Return where the table begins below any titles, and whether it begins with a header."""
     sizes, numbers = [len(_filled(row)) for row in head], list(map(count_numbers, head))
-    typical, names = np.median([*filter(None, sizes)]), [count_names(row, keys) for row in head]
+    typical = float(np.median([*filter(None, sizes)]))
     first = next(n for n, size in enumerate(sizes) if size >= min(typical, 2))
-    best = max(range(len(head)), key=lambda n: (min(names[n], 2), min(sizes[n], typical)))
-    is_named = told is not False and names[best] > (best != first or numbers[best] > 0)
-    start = best if is_named else first
+    named = None if told is False else _row_of_names(head, keys, first, typical)
+    start, is_named = first if named is None else named, named is not None
     row, below = head[start], [n for n in range(start + 1, len(head)) if sizes[n]]
     recurs = [any(a == b != "" for a, b in zip(row, head[n], strict=False)) for n in below]
     is_data = numbers[start] or any(recurs) or re.search(r"(?im)^(n/?a|nan|null)$", "\n".join(row))
@@ -106,6 +106,21 @@ def _find_start(head: list[Row], keys: set[str], told: bool | None) -> tuple[int
         raise ValueError(f"Row {start + 1} names the columns; put no review above it.")
     is_titled = told or (typical > 1 and not sizes[start - 1])  # A header or a gap ends a title.
     return start if is_titled else 0, bool(told)
+
+
+def _row_of_names(head: list[Row], keys: set[str], first: int, typical: float) -> int | None:
+    """Below the table's `first` row, one name is too few: a category may be called "product"."""
+    names, sizes = [count_names(row, keys) for row in head], [len(_filled(row)) for row in head]
+    best = max(range(len(head)), key=lambda n: (min(names[n], 2), min(sizes[n], typical)))
+    pairs = zip(map(name_key, head[first]), map(name_key, head[best]), strict=False)
+    is_under_name = any(above in keys - ID_KEYS and key not in keys for above, key in pairs)
+    if sizes[first] >= typical and (is_under_name or count_numbers(head[best])):
+        best = first
+    return (
+        best
+        if names[best] >= (1 if best == first and not count_numbers(head[best]) else 2)
+        else None
+    )
 
 
 def _names(rows: list[Row]) -> tuple[list[str], int]:

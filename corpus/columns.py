@@ -28,7 +28,7 @@ def usual_keys(roles: Collection[str] = ROLES) -> set[str]:
     return {key for role in roles for line in USUAL_NAMES[role] for key in line.split()}
 
 
-ID_KEYS = usual_keys(["user", "item"])
+ID_KEYS, WRAPPERS = usual_keys(["user", "item"]), set(NAMES["wrappers"].split())
 
 
 def standardise(frame: pd.DataFrame, need: Collection[str] = (), **choices: Choice) -> pd.DataFrame:
@@ -97,8 +97,8 @@ def locate(frame: pd.DataFrame, role: str, choice: str | int) -> int:
 def _by_name(frame: pd.DataFrame, free: list[int], role: str) -> list[int]:
     """Whole names come first, then the last part of attributes.body, but not of product.rating."""
     parts = {n: [*map(name_key, str(frame.columns[n]).split("."))] for n in free}
-    whole = {n: name_key(frame.columns[n]) for n in free}
-    last = {n: path[-1] for n, path in parts.items() if ID_KEYS.isdisjoint(path[:-1])}
+    whole = {n: name_key(name) for n in free if (name := str(frame.columns[n]))[:1] != "_"}
+    last = {n: path[-1] for n, path in parts.items() if WRAPPERS.issuperset(path[:-1])}
     for keys, line in product((whole, last), USUAL_NAMES[role]):
         matches = [n for n, key in keys.items() if key in line.split()]
         if role == "text" or line not in NAMES["columns"][role]:  # "reviews" may count them.

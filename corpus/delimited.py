@@ -35,7 +35,7 @@ def read_delimited(text: str, suffix: str, keys: set[str], reading: Reading) -> 
             return to_table(([" ".join(row)] for row in split_rows(text, "\x1f")), keys, reading)
         return to_table(([line.rstrip("\n")] for line in _lines(text)), keys, reading)
     reading.format = f"a table separated by {SEPARATORS[separator]}"
-    if separator == "\t" and _has_bare_quotes(text):
+    if separator == "\t" and _has_bare_quotes(text) and _has_bare_quotes(text.replace('\\"', "")):
         return to_table(split_rows(text, "\t", quoting=csv.QUOTE_NONE), keys, reading)
     if '\\"' in text and not _is_sound(text, separator):
         # Spark writes \" and \\. R writes \" and leaves the other backslashes as they are.

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from opinionlab.corpus import columns, records
@@ -15,12 +16,12 @@ from opinionlab.corpus.delimited import read_delimited
 from opinionlab.corpus.formulas import unguarded
 from opinionlab.corpus.lexicon_tables import NAMES, table_polarities
 from opinionlab.corpus.sources import Reading, decode, read_bytes
-from opinionlab.corpus.values import STRING, as_strings, numbers_where_plain
-from opinionlab.corpus.workbooks import UNCALCULATED, read_workbook
+from opinionlab.corpus.values import STRING, UNCALCULATED, as_strings, numbers_where_plain
+from opinionlab.corpus.workbooks import read_workbook
 
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
-HTML_START = re.compile(r"(?i)\s*<(?:!doctype html|html|head|meta|style|table)\b")
+HTML_START = re.compile(r"(?i)\s*<(?:!doctype html|html|head|meta|style|table)\b[^<>]*+>\s*<")
 
 
 def read_reviews(
@@ -70,6 +71,8 @@ def read_file(
     named += [name.rpartition(".")[2] for name in named]  # As in attributes.body.
     keys = columns.usual_keys() | {k for k in map(name_key, named) if k and not k.isdecimal()}
     reading = Reading(Path(path).name, header, encoding, sheet)
+    if isinstance(choices.get("text"), str):
+        reading.columns["text"] = choices["text"]
     if (frame := _read_cells(Path(path), keys, reading)).empty:
         raise ValueError(f"{reading.file} holds no reviews.")
     reading.rows, reading.has_header = len(frame), reading.has_header is not False
@@ -80,8 +83,8 @@ def read_file(
     roles = find_roles(frame, need, choices, reading.has_header)
     for role, position in roles.items():
         reading.columns[role] = str(frame.columns[position])
-        _require_sound(frame.iloc[:, position], reading, is_told=encoding is not None)
-        if role in ("user", "item") and "separated" in reading.format:
+        _require_sound(frame.iloc[:, position], role, reading, is_told=encoding is not None)
+        if role in ("user", "item") and reading.format.startswith("a table separated"):
             frame.isetitem(position, unguarded(frame.iloc[:, position]))
     table = columns.apply_roles(frame, roles)
     if "score" in roles and len(labels := table["score"].dropna()):
@@ -128,9 +131,19 @@ def _read_cells(path: Path, keys: set[str], reading: Reading) -> pd.DataFrame:
     return read_delimited(text, suffix, keys, reading)
 
 
-def _require_sound(cells: pd.Series, reading: Reading, is_told: bool) -> None:
+def _holds_objects(cell: Any) -> bool:
+    return isinstance(cell, dict) or (
+        isinstance(cell, list | np.ndarray) and dict in map(type, cell)
+    )
+
+
+def _require_sound(cells: pd.Series, role: str, reading: Reading, is_told: bool) -> None:
     """Refuse a column that lost something before we read it. Those without a role may."""
-    if "workbook" in reading.format and (is_lost := cells == UNCALCULATED).any():
+    if role == "text" and cells.dtype == object and any(map(_holds_objects, cells)):
+        raise ValueError(
+            f"Column {cells.name!r} holds objects; choose the text with --text (in Python, text=)."
+        )
+    if reading.format.startswith("a workbook") and (is_lost := cells == UNCALCULATED).any():
         raise ValueError(
             f"Row {is_lost.idxmax()} has a formula with no stored value in column {cells.name!r}; "
             f"open {reading.file} in a spreadsheet and save it."

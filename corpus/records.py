@@ -11,12 +11,11 @@ import pyarrow as pa
 lazy from pyarrow import parquet
 
 from opinionlab.corpus.cells import count_names, to_table
-from opinionlab.corpus.columns import name_key, usual_keys
+from opinionlab.corpus.columns import WRAPPERS, name_key, usual_keys
 from opinionlab.corpus.sources import Reading
 from opinionlab.corpus.values import POLARITIES, cell_text
 
-SPACE, TEXT_KEYS = re.compile(r"\s*"), usual_keys(["text"])
-NESTED = dict, list, np.ndarray
+SPACE, TEXT_KEYS, OWN_KEYS = re.compile(r"\s*"), usual_keys(["text"]), usual_keys(["text", "score"])
 
 
 def read_json(text: str, keys: set[str], reading: Reading) -> pd.DataFrame:
@@ -28,7 +27,8 @@ def read_json(text: str, keys: set[str], reading: Reading) -> pd.DataFrame:
             value, position = decoder.raw_decode(text, position)
             values.append(value)
         reading.format = "JSON" if len(values) == 1 else "JSON Lines"
-        return _flat(_json_table(values[0] if len(values) == 1 else values, keys, reading), keys)
+        table = _json_table(values[0] if len(values) == 1 else values, keys, reading)
+        return _flat(table, keys, reading)
     except json.JSONDecodeError as error:
         raise ValueError(
             f"Line {error.lineno} of {reading.file} is not valid JSON ({error.msg.lower()})."
@@ -52,7 +52,8 @@ def read_parquet(content: bytes, keys: set[str], reading: Reading) -> pd.DataFra
         )
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{reading.file} is not readable as Parquet ({error}).") from None
-    return _flat(frame.reset_index(drop=not any(frame.index.names)), keys)
+    is_unnamed = all(name is None or name in frame for name in frame.index.names)
+    return _flat(frame.reset_index(drop=is_unnamed), keys, reading)
 
 
 def read_semeval(content: bytes, reading: Reading) -> pd.DataFrame:
@@ -64,7 +65,7 @@ def read_semeval(content: bytes, reading: Reading) -> pd.DataFrame:
     reading.format, records = "SemEval XML", []
     try:
         root = ElementTree.fromstring(content)
-    except ElementTree.ParseError as error:
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise ValueError(f"{reading.file} is not valid XML ({error}).") from None
     if root.find(".//sentence/text") is None:
         raise ValueError(f"{reading.file} is not SemEval's XML, the only kind that can be read.")
@@ -78,26 +79,12 @@ def read_semeval(content: bytes, reading: Reading) -> pd.DataFrame:
         scores = [POLARITIES.get(polarity, 0.0) for _, polarity in said if polarity] or [np.nan]
         text = " ".join(part.text or "" for part in unit.iter("text"))
         records.append((text, np.mean(scores), aspects, unit.get("id") or unit.get("rid")))
-    return _flat(pd.DataFrame(records, columns=["text", "score", "aspects", "id"]), set())
+    return pd.DataFrame(records, range(1, len(records) + 1), ["text", "score", "aspects", "id"])
 
 
 def _json_table(value: Any, keys: set[str], reading: Reading) -> pd.DataFrame:
     if isinstance(value, dict):
-        if {"columns", "data"} <= value.keys():
-            return pd.DataFrame(value["data"], columns=value["columns"], dtype=object)
-        tables = [n for n, part in value.items() if type(part) is list and dict in map(type, part)]
-        is_record = count_names([n for n, part in value.items() if isinstance(part, str)], keys)
-        tables = [n for n in tables if _has_names(value[n], keys)] or tables * (not is_record)
-        if len(tables) > 1 and not is_record:
-            raise ValueError(f"{reading.file} holds several tables ({tables}); keep one.")
-        if len(tables) == 1:
-            value = value[tables[0]]
-        elif not all(isinstance(part, list | dict) for part in value.values()):
-            value = [value]
-        elif count_names(value, keys) and not _has_names(list(value.values()), keys):
-            return pd.DataFrame(value, dtype=object)
-        else:
-            value = list(value.values())
+        return _object_table(value, keys, reading)
     kinds = set(map(type, value)) if isinstance(value, list) else {None}
     if kinds <= {dict}:
         reading.require_room(n_cells=len(value) * len(set().union(*value)))
@@ -109,28 +96,74 @@ def _json_table(value: Any, keys: set[str], reading: Reading) -> pd.DataFrame:
     raise ValueError(f"{reading.file} must hold a list of records, or of texts, and nothing else.")
 
 
+def _object_table(value: dict[str, Any], keys: set[str], reading: Reading) -> pd.DataFrame:
+    """An object may be one review, a table's columns, a wrapper of the table, or its rows."""
+    if {"columns", "data"} <= value.keys() and isinstance(value["columns"], list):
+        names = [c.get("name") if isinstance(c, dict) else c for c in value["columns"]]
+        return pd.DataFrame(value["data"], columns=names, dtype=object)
+    parts = {name: part for name, part in value.items() if isinstance(part, list | dict)}
+    plain = value.keys() - parts.keys() - {"message"}  # That may be an API's word of success.
+    columns = [n for n, p in parts.items() if dict not in map(type, p) and not _has_names(p, keys)]
+    tables = [n for n in parts if n not in columns and (type(parts[n]) is list or n in WRAPPERS)]
+    tables = [n for n in tables if _has_names(parts[n], keys)] or tables
+    if count_names(plain, TEXT_KEYS if tables else keys):
+        return _json_table([value], keys, reading)
+    if count_names(columns, TEXT_KEYS if tables else keys):
+        if len({len(parts[name]) for name in columns if type(parts[name]) is list}) > 1:
+            raise ValueError(f"The columns of {reading.file} differ in length.")
+        return pd.DataFrame(value, dtype=object)
+    if len(tables) > 1:
+        raise ValueError(f"{reading.file} holds several tables ({tables}); keep one.")
+    rows = [*parts.values()] if len(parts) == len(value) else [value]
+    return _json_table(parts[tables[0]] if tables else rows, keys, reading)
+
+
 def _has_names(value: Any, keys: set[str]) -> bool:
     if isinstance(value, dict):
         return any(name_key(name) in keys or _has_names(part, keys) for name, part in value.items())
     return isinstance(value, list | np.ndarray) and any(_has_names(p, keys) for p in value[:9])
 
 
-def _flat(frame: pd.DataFrame, keys: set[str]) -> pd.DataFrame:
-    """Spread known objects over columns, as in user.id, and lists of reviews over rows."""
-    objects = ((name, cells) for name, cells in frame.items() if cells.dtype == object)
-    nested = {
-        name: [c for c in cells if isinstance(c, NESTED) and len(c)] for name, cells in objects
-    }
-    for name, cells in nested.items():
-        if cells and isinstance(cells[0], dict) and _has_names({name: cells}, keys):
-            plain = frame[name].map(lambda cell: None if isinstance(cell, dict) else cell)
-            inner = [cell if isinstance(cell, dict) else {} for cell in frame.pop(name)]
-            spread = pd.DataFrame(inner, frame.index, dtype=object).add_prefix(f"{name}.")
-            if plain.count():
-                raise ValueError(f"The field {name!r} is an object in some records only.")
-            return _flat(pd.concat([frame, spread], axis=1), keys)
-    has_text = {name for name in frame if name_key(str(name).split(".")[-1]) in TEXT_KEYS}
-    lists = [name for name, cells in nested.items() if _has_names(cells, TEXT_KEYS)]
-    if len(lists) == 1 and has_text <= set(lists):
-        return _flat(frame.explode(lists[0], ignore_index=True).dropna(subset=lists), keys)
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+def _flat(frame: pd.DataFrame, keys: set[str], reading: Reading) -> pd.DataFrame:
+    """Give each review a row. The text and rating of a record that listed it are not its own."""
+    frame = _spread(frame, keys)
+    while name := _list_of_reviews(frame, reading.columns.get("text", "")):
+        rows = frame.explode(name, ignore_index=True)
+        reading.skip("without a review", rows[name].isna().sum())
+        rows = rows.dropna(subset=name)
+        reviews = _spread(rows.pop(name).to_frame(), keys)
+        others = {n: f"parent.{n}" for n in rows if _last_key(n) in OWN_KEYS}
+        frame = pd.concat([rows.rename(columns=others), reviews], axis=1)
+    return frame.copy().set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def _spread(frame: pd.DataFrame, keys: set[str]) -> pd.DataFrame:
+    """Known objects as columns, such as user.id. A field that is not always one stays as well."""
+    parts: list[Any] = [frame.iloc[:, :0]]
+    for name, cells in frame.items():
+        objects = [c if isinstance(c, dict) else {} for c in cells] if cells.dtype == object else []
+        is_known = any(objects) and _has_names({name: [*filter(None, objects)]}, keys)
+        plain = (cell_text(cell) for cell in cells if not isinstance(cell, dict))
+        if not is_known or set(plain) - {"", "[]"}:
+            parts.append(cells)
+        if is_known:
+            inner = pd.DataFrame(objects, frame.index, dtype=object).add_prefix(f"{name}.")
+            parts.append(_spread(inner, keys))
+    return pd.concat(parts, axis=1)
+
+
+def _list_of_reviews(frame: pd.DataFrame, chosen: str) -> str | None:
+    """The one field that lists reviews, unless the records may be reviews themselves."""
+    lists = [
+        str(name)
+        for name, cells in frame.items()
+        if (_last_key(name) in WRAPPERS or chosen.startswith(f"{name}."))
+        and _has_names([c for c in cells if isinstance(c, list | np.ndarray) and len(c)], TEXT_KEYS)
+    ]
+    texts = {n for n in frame if (n == chosen if chosen else _last_key(n) in TEXT_KEYS)}
+    is_plain = not chosen and any(_last_key(name) in ("review", "reviews") for name in lists)
+    return lists[0] if len(lists) == 1 and (is_plain or texts <= set(lists)) else None
+
+
+def _last_key(name: Any) -> str:
+    return name_key(str(name).rpartition(".")[2])

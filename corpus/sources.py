@@ -50,9 +50,8 @@ class Reading:
 
     def describe(self) -> str:
         """All of this in a few sentences."""
-        how = self.format + ", without a header" * (
-            not self.has_header and "line" not in self.format
-        )
+        is_bare = not self.has_header and not self.format.startswith("text")
+        how = self.format + ", without a header" * is_bare
         how += f", in {self.encoding}" if self.encoding else ""
         roles = ", ".join(f"{role} from {name!r}" for role, name in self.columns.items())
         labels = "none" + ", since no column was taken as the score" * ("score" not in self.columns)
@@ -123,10 +122,14 @@ def decode(content: bytes, reading: Reading) -> str:
 def _sound_utf8(content: bytes) -> bytes:
     """Leave out the broken bytes of what is mostly UTF-8, since one makes detectors rule it out."""
     text = content.decode(errors="ignore")
-    n_sound, sound = len(text) - len(text.encode("ascii", "ignore")), text.encode()
-    if n_broken := len(content) - len(sound):  # Other codes give some UTF-8 by chance, but no "é".
-        n_sound += 40 * len(re.findall("[A-Za-z][À-ſ’]", text))
-    return sound if n_sound > 4 * n_broken else content
+    if len(sound := text.encode()) == len(content) or content.startswith(codecs.BOM_UTF8):
+        return sound
+    n_sound = len(text) - len(text.encode("ascii", "ignore"))
+    runs = re.finditer(r"[^\0-\x7f]+", content.decode(errors="replace"))
+    lead = sum(
+        -1 if "\ufffd" in run[0] else 1 for run in runs
+    )  # Other codes seldom give whole runs.
+    return sound if lead >= 0 or n_sound > 4 * (len(content) - len(sound)) else content
 
 
 def _unpacked(stream: IO[bytes], limit: int, reading: Reading) -> bytes:

@@ -1,6 +1,7 @@
 """Cells as texts, ids and scores."""
 
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ STRING = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas' `str`, whatever i
 NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?"
 STARS = r"stars?|sterne?n?|étoiles?|estrellas?"
 UNIT = rf" ?(?:%|(?:/|out of|of|von|sur|de) ?[0-9]+)?(?: ?(?:{STARS}))?"  # "4.0 out of 5 stars"
-NO_ANSWER = r"know|applicable|answer|opinion|n/a"  # "6 - Don't know" is no step of a scale.
+# "6 - Don't know" is no step of a scale, and "4-May" is a date that a spreadsheet made.
+NO_STEP = r"know|sure|refuse|applicable|answer|no opinion|n/a|out of|^[0-9]+-[adfjmnos][a-z]{2}$"
+UNCALCULATED = "#UNCALCULATED"  # A formula with no stored value.
 NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 POLARITIES = {"negative": -1.0, "neutral": 0.0, "positive": 1.0}
 NAMES = tomllib.loads(Path(__file__).with_name("names.toml").read_text(encoding="utf-8"))
@@ -64,9 +67,10 @@ def as_scores(values: Any) -> NDArray[np.float64]:
     """
     cells = _series(values)
     if pd.api.types.infer_dtype(cells) in ("integer", "floating", "mixed-integer-float", "boolean"):
-        scores = cells.to_numpy(np.float64, na_value=np.nan)
-        _refuse_first(cells, np.isinf(scores), "is not a finite number")
-        return scores
+        with suppress(OverflowError):
+            scores = cells.to_numpy(np.float64, na_value=np.nan)
+            _refuse_first(cells, np.isinf(scores), "is not a finite number")
+            return scores
     which, distinct = pd.factorize(as_strings(cells))
     spelled = spell_scores(pd.Series(distinct))
     is_given = ~spelled.isin(NO_SCORE)
@@ -99,7 +103,7 @@ def spell_scores(cells: pd.Series) -> pd.Series:
     cells = cells.str.strip().str.lower().str.replace("−", "-")
     cells = cells.str.replace("[\\s\xa0]+", " ", regex=True).str.removeprefix("rated ")
     bare = cells.str.replace(rf"^({NUMBER}) ?[-–=:(][^0-9]+$", r"\1", regex=True)
-    cells = bare.mask(cells.str.contains(NO_ANSWER), cells)
+    cells = bare.mask(cells.str.contains(NO_STEP), cells)
     cells = cells.mask(cells.str.fullmatch("[★⭐☆\ufe0f ]+"), as_strings(cells.str.count("[★⭐]")))
     return cells.replace({word[:3]: word for word in POLARITIES})
 

@@ -9,9 +9,8 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 
 from opinionlab.corpus.cells import HEAD_ROWS, count_names, to_table
 from opinionlab.corpus.sources import Reading
-from opinionlab.corpus.values import cell_text
+from opinionlab.corpus.values import UNCALCULATED, cell_text
 
-UNCALCULATED = "#UNCALCULATED"
 # Programs save a formula with no value, or with 0, and ask Excel to calculate it on loading.
 _FORMULA = rb'<c (r="\w+")[^<>]*><f[^<>]*+(?:>[^<]*</f>|(?<=/)>)(?:<v ?/>|<v>0?</v>)?</c>'
 

@@ -53,3 +53,11 @@ def test_the_damaged_public_file_gives_its_words(data_dir):
     texts = " ".join(read_reviews(data_dir / "yelp50.csv")["text"])
     assert "jalapeño" in texts
     assert not {"Ã", "\ufffd"} & set(texts)
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("text", ["Love it 😀", "★★★★★ wow", "“Fine” at £5"])
+def test_a_cut_character_among_few_others_gives_no_mojibake(tmp_path, start, text):
+    content = f"{start}text,score\n{text},5\n".encode() + "cut 😀".encode()[:-1] + b",1\n"
+    with pytest.raises(ValueError, match=r"Line 3 .* --encoding utf-8"):
+        read_reviews(saved(tmp_path, content))

@@ -130,3 +130,47 @@ def test_parquets_binary_ids_stay_apart_and_its_structs_are_opened(tmp_path):
     table.to_parquet(tmp_path / "a.parquet")
     found = read_reviews(tmp_path / "a.parquet").to_numpy().tolist()
     assert found == [[A, 4, "ff01", "p1"], [B, 1, "fe01", "p1"]]
+
+
+THANKS = {"text": "Thank you for writing"}
+DESCRIBED = [{"description": A, "rating": 4}, {"description": B, "rating": 1}]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ([DESCRIBED[0] | {"replies": []}, DESCRIBED[1] | {"replies": [THANKS]}], "description"),
+        ([DESCRIBED[0] | {"comments": []}, DESCRIBED[1] | {"comments": [THANKS]}], "description"),
+        ([RECORDS[0] | {"response": ""}, RECORDS[1] | {"response": THANKS}], None),
+        ([{"text": "A small inn", "rating": 2.5, "reviews": RECORDS}], None),
+        ([{"hotel": {"stars": 3}, "attributes": record} for record in RECORDS], None),
+        ({"message": "success", "data": {"items": RECORDS}}, None),
+        ({"body": [A, B], "rating": [4, 1], "author": [{"id": "u"}, {"id": "v"}]}, None),
+        ({"columns": [{"name": "body"}, {"name": "rating"}], "data": [[A, 4], [B, 1]]}, None),
+    ],
+)
+def test_a_reply_or_a_product_lends_the_reviews_nothing(tmp_path, value, text):
+    (tmp_path / "a.json").write_text(json.dumps(value))
+    table = read_reviews(tmp_path / "a.json", text=text)
+    assert table[["text", "score"]].to_numpy().tolist() == [[A, 4], [B, 1]]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["text,topic,kind", f"{A},price,bug", f"{B},product,feedback", "Nice enough,staff,bug"],
+        ["Verbatim,Mark,Topic,Kind", f"{A},4,x,y", f"{B},1,product,comment", "Nice enough,3,x,y"],
+        ["text,score", f"{A},4", f"{B},1", "Generated a lot of heat,"],
+    ],
+)
+def test_no_review_passes_for_a_header_or_a_footer(tmp_path, rows):
+    (tmp_path / "a.csv").write_text("\n".join(rows))
+    texts = read_reviews(tmp_path / "a.csv")["text"]
+    assert texts.tolist() == [row.split(",")[0] for row in rows[1:]]
+
+
+@pytest.mark.parametrize("score", ["4-May", "6 - Not sure", "9 (out of ten)"])
+def test_a_number_that_is_no_step_of_the_scale_is_refused(tmp_path, score):
+    (tmp_path / "a.csv").write_text(f"text,score\n{A},4 - Good\n{B},{score}\n")
+    with pytest.raises(ValueError, match="row 3"):
+        read_reviews(tmp_path / "a.csv")

@@ -1,4 +1,4 @@
-"""The tables of docs/opinions.md. It takes about ten minutes."""
+"""The tables of docs/opinions.md, and the README's picture. It takes about ten minutes."""
 
 import warnings
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import data
-from benchmarks.tables import write_table
+from benchmarks.tables import DOCS, write_table
 from opinionlab import LJST, OpinionlabWarning, read_reviews
 from opinionlab.corpus.splits import related_rows, split_rows
 from opinionlab.validation.evaluation.aspects import aspect_f1
@@ -115,6 +115,13 @@ def false_alarms() -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, "index").rename_axis("shuffled")
 
 
+def draw() -> None:
+    """Yelp's reviews, with two named topics and six free ones."""
+    table, seeds = data.table("yelp"), {name: RESTAURANTS[name] for name in ("service", "price")}
+    survey = LJST(6, topic_seeds=seeds).fit(table).survey(table["text"])
+    survey.plot().savefig(DOCS / "opinions.png", dpi=110)
+
+
 def main() -> None:
     """Measure, and write the tables."""
     warnings.simplefilter("ignore", OpinionlabWarning)  # That the lexicon is for English.
@@ -125,6 +132,7 @@ def main() -> None:
     errors = pd.DataFrame({name: beside_ridge(table) for name, table in tables.items()})
     write_table("results.md", "languages", errors.T.infer_objects().rename_axis("file"))
     write_table("opinions.md", "alarms", false_alarms())
+    draw()
 
 
 if __name__ == "__main__":

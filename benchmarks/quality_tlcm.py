@@ -1,4 +1,4 @@
-"""The TLCM tables of docs/results.md, and the README's picture. It takes about fifteen minutes."""
+"""The TLCM tables of docs/results.md, and the picture of a map. It takes about fifteen minutes."""
 
 from itertools import combinations
 

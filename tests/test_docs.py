@@ -18,6 +18,7 @@ NOTEBOOKS = [
     for path in sorted(ROOT.glob("notebooks/*.ipynb"))
 ]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+OUTPUT = re.compile(r"^```text\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 def text(page):
@@ -25,13 +26,16 @@ def text(page):
 
 
 @pytest.mark.parametrize("page", [page for page in sorted(PAGES) if EXAMPLE.search(text(page))])
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("opinionlab.estimators.topics.length.MAX_SAMPLING", 0)
     example_reviews("products", real=False)[:600].to_csv("reviews.csv", index=False)
     namespace = {"__name__": "example"}
     for example in EXAMPLE.findall(text(page)):
         exec(compile(example, page, "exec"), namespace)
+    printed = capsys.readouterr().out
+    for shown in OUTPUT.findall(text(page)):
+        assert shown in printed
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))

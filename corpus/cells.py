@@ -9,7 +9,7 @@ import pandas as pd
 
 from opinionlab.corpus.columns import ID_KEYS, name_key
 from opinionlab.corpus.sources import Reading
-from opinionlab.corpus.values import NAMES, NUMBER, STRING, UNCALCULATED, is_number
+from opinionlab.corpus.values import NAMES, NUMBER, STRING, UNCALCULATED
 
 Row = Sequence[str]
 HEAD_ROWS, BATCH_ROWS = 60, 20_000  # The header is looked for among the first.
@@ -30,9 +30,9 @@ def count_names(row: Iterable[str], keys: set[str]) -> int:
     return len({name_key(cell) for cell in row if len(cell) < 500 and "!" not in cell} & keys)
 
 
-def count_numbers(row: Row) -> int:
+def count_numbers(row: Iterable[str]) -> int:
     """Count the cells that are numbers."""
-    return sum(bool(re.fullmatch(NUMBER, cell.strip())) for cell in row)
+    return sum(bool(re.fullmatch(NUMBER, cell.strip().lower())) for cell in row)
 
 
 def to_table(rows: Iterable[Row], keys: set[str], reading: Reading) -> pd.DataFrame:
@@ -116,11 +116,8 @@ def _row_of_names(head: list[Row], keys: set[str], first: int, typical: float) -
     is_under_name = any(above in keys - ID_KEYS and key not in keys for above, key in pairs)
     if sizes[first] >= typical and (is_under_name or count_numbers(head[best])):
         best = first
-    return (
-        best
-        if names[best] >= (1 if best == first and not count_numbers(head[best]) else 2)
-        else None
-    )
+    n_needed = 2 if best != first or count_numbers(head[best]) else 1
+    return best if names[best] >= n_needed else None
 
 
 def _names(rows: list[Row]) -> tuple[list[str], int]:
@@ -141,7 +138,7 @@ def _require_whole_rows(cells: pd.DataFrame, filled: pd.DataFrame, width: int) -
     widths = cells.count(axis=1)
     is_wrong = (widths == 1) | ((widths + widths.shift(-1) == width + 1) & (widths < width))
     is_long = widths > max(width, widths.min())
-    is_wrong[is_long] = ~is_number(cells[width - 1][is_long])
+    is_wrong[is_long] = np.array([not count_numbers([c]) for c in cells[width - 1][is_long]], bool)
     if (is_wrong := is_wrong | filled.iloc[:, width:].any(axis=1)).any():
         row = is_wrong.idxmax()
         raise ValueError(

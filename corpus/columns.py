@@ -23,6 +23,11 @@ def name_key(name: Any) -> str:
     return re.sub(r"[(\[][^(\[]*[)\]]$|[\W_]", "", normalize("NFKC", str(name)).strip().casefold())
 
 
+def last_key(name: Any) -> str:
+    """The key of a nested field's own name, such as body in attributes.body."""
+    return name_key(str(name).rpartition(".")[2])
+
+
 def usual_keys(roles: Collection[str] = ROLES) -> set[str]:
     """Return every name that is recognised for these roles."""
     return {key for role in roles for line in USUAL_NAMES[role] for key in line.split()}
@@ -42,7 +47,7 @@ def standardise(frame: pd.DataFrame, need: Collection[str] = (), **choices: Choi
     named: dict[str, Choice] = dict.fromkeys(frame.attrs.get("without", ()), False)
     named |= {role: role for role in ROLES if role in frame.columns}
     named |= {role: choice for role, choice in choices.items() if choice is not None}
-    return apply_roles(frame, find_roles(frame, need, named))
+    return apply_roles(frame, find_roles(frame, need, named), named)
 
 
 def find_roles(
@@ -61,7 +66,7 @@ def find_roles(
             if not candidates and role == "text" and (role in need or not has_header):
                 candidates = _with_prose(frame, free)
             if not has_header and role == "score":
-                candidates = _with_scores(frame, free)
+                candidates = [n for n in free if _may_be_scores(sample(frame, n))]
             if len(candidates) > 1:
                 names = " or ".join(repr(frame.columns[n]) for n in candidates)
                 raise _asking(frame, role, f"The {role} could be in column {names}")
@@ -71,13 +76,16 @@ def find_roles(
     return {role: found[role] for role in ROLES if role in found}
 
 
-def apply_roles(frame: pd.DataFrame, roles: dict[str, int]) -> pd.DataFrame:
-    """Convert and rename the columns that have a role, and put them first."""
+def apply_roles(
+    frame: pd.DataFrame, roles: dict[str, int], choices: dict[str, Choice]
+) -> pd.DataFrame:
+    """Convert, rename and put first the columns that have a role. Note the roles left unfilled."""
     convert = {"text": as_texts, "score": as_scores, "user": as_ids, "item": as_ids}
     table = frame.iloc[:, [n for n in range(frame.shape[1]) if n not in roles.values()]]
     table = table.rename(columns={role: f"{role}_original" for role in ROLES})
     for place, (role, position) in enumerate(roles.items()):
         table.insert(place, role, convert[role](frame.iloc[:, position]))
+    table.attrs["without"] = [role for role, choice in choices.items() if choice is False]
     return table
 
 
@@ -121,17 +129,12 @@ def _with_prose(frame: pd.DataFrame, free: list[int]) -> list[int]:
     return free if frame.shape[1] == 1 else []
 
 
-def _with_scores(frame: pd.DataFrame, free: list[int]) -> list[int]:
-    """Return the columns of numbers, other than those that look like ids or count the rows."""
-    samples = {n: sample(frame, n) for n in free}
-    return [n for n, cells in samples.items() if _is_numeric(cells) and not _are_ids(cells)]
-
-
-def _are_ids(cells: pd.Series) -> bool:
-    if not cells.str.fullmatch(r"[0-9]+").all():
-        return False
+def _may_be_scores(cells: pd.Series) -> bool:
+    """Numbers may be, unless they look like ids or count the rows."""
+    if not cells.str.fullmatch(r"[0-9]+").all() or cells.empty:
+        return _is_numeric(cells)
     is_counter = len(cells) > 5 and (cells.str[:15].map(int).diff()[1:] > 0).all()
-    return bool(is_counter or cells.str.fullmatch(r"0[0-9]+|[0-9]{4,}").any())
+    return not (is_counter or cells.str.fullmatch(r"0[0-9]+|[0-9]{4,}").any())
 
 
 def _is_numeric(cells: pd.Series) -> bool:

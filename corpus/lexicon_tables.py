@@ -5,16 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from opinionlab.corpus.cells import count_numbers
 from opinionlab.corpus.columns import name_key
 from opinionlab.corpus.lexicon import require_neutral_zero
-from opinionlab.corpus.values import (
-    NUMBER,
-    POLARITIES,
-    as_scores,
-    as_strings,
-    is_number,
-    spell_scores,
-)
+from opinionlab.corpus.values import NUMBER, POLARITIES, as_scores, as_strings, spell_scores
 
 WORD_NAMES = {"word", "words", "term", "token"}
 POLARITY_NAMES = ("polarity", "sentiment", "valence", "score", "value", "weight")  # Best first.
@@ -43,7 +37,9 @@ def table_polarities(frame: pd.DataFrame) -> dict[str, float]:
     if any(keys[n] in LABELS for n in labelled):  # The first row of data was taken for a header.
         names = pd.DataFrame([frame.columns], [frame.index[0] - 1], frame.columns)
         return table_polarities(pd.concat([names, frame]).set_axis(range(len(keys)), axis=1))
-    numeric = [n for n, cells in enumerate(spelled) if is_number(cells[cells != ""]).mean() > 0.5]
+    numeric = [
+        n for n, cells in enumerate(spelled) if count_numbers(cells) > (cells != "").sum() / 2
+    ]
     texts = [n for n in range(len(keys)) if n not in labelled + numeric]
     place = next((n for n, key in enumerate(keys) if key in WORD_NAMES), min(texts, default=0))
     others = [n for n in range(len(keys)) if n != place]

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from opinionlab.corpus import columns, records
@@ -52,7 +52,7 @@ def read_reviews(
     """
     choices: dict[str, Any] = {"text": text, "score": score, "user": user, "item": item}
     if isinstance(source, pd.DataFrame):
-        return _noting_unfilled(columns.standardise(source, **choices), choices)
+        return columns.standardise(source, **choices)
     table = read_file(source, encoding=encoding, sheet=sheet, header=header, **choices)
     return table.reset_index(drop=True)
 
@@ -68,8 +68,8 @@ def read_file(
     encoding, sheet, header = (choices.pop(name, None) for name in ("encoding", "sheet", "header"))
     prefer = {r: name for r, name in choices.pop("prefer", {}).items() if not name.isdecimal()}
     named = [c for c in (*choices.values(), *prefer.values()) if isinstance(c, str)]
-    named += [name.rpartition(".")[2] for name in named]  # As in attributes.body.
-    keys = columns.usual_keys() | {k for k in map(name_key, named) if k and not k.isdecimal()}
+    own = (*map(name_key, named), *map(columns.last_key, named))
+    keys = columns.usual_keys() | {key for key in own if key and not key.isdecimal()}
     reading = Reading(Path(path).name, header, encoding, sheet)
     if isinstance(choices.get("text"), str):
         reading.columns["text"] = choices["text"]
@@ -86,7 +86,7 @@ def read_file(
         _require_sound(frame.iloc[:, position], role, reading, is_told=encoding is not None)
         if role in ("user", "item") and reading.format.startswith("a table separated"):
             frame.isetitem(position, unguarded(frame.iloc[:, position]))
-    table = columns.apply_roles(frame, roles)
+    table = columns.apply_roles(frame, roles, choices)
     if "score" in roles and len(labels := table["score"].dropna()):
         reading.labels, reading.scale = len(labels), (float(labels.min()), float(labels.max()))
     for position, (name, cells) in enumerate(table.items()):
@@ -95,7 +95,7 @@ def read_file(
         elif name not in ROLES and cells.dtype == STRING and reading.format != "Parquet":
             table.isetitem(position, numbers_where_plain(cells))
     table.attrs["reading"] = asdict(reading)
-    return _noting_unfilled(table, choices)
+    return table
 
 
 def read_lexicon(path: str | os.PathLike) -> dict[str, float]:
@@ -105,12 +105,6 @@ def read_lexicon(path: str | os.PathLike) -> dict[str, float]:
         return table_polarities(_read_cells(Path(path), NAMES, reading))
     except ValueError as error:
         raise ValueError(f"In {reading.file}: {error}") from None
-
-
-def _noting_unfilled(table: pd.DataFrame, choices: dict[str, Choice]) -> pd.DataFrame:
-    """Note the roles that the user left unfilled, so that no estimator fills them after all."""
-    table.attrs["without"] = [role for role, choice in choices.items() if choice is False]
-    return table
 
 
 def _read_cells(path: Path, keys: set[str], reading: Reading) -> pd.DataFrame:
@@ -131,15 +125,13 @@ def _read_cells(path: Path, keys: set[str], reading: Reading) -> pd.DataFrame:
     return read_delimited(text, suffix, keys, reading)
 
 
-def _holds_objects(cell: Any) -> bool:
-    return isinstance(cell, dict) or (
-        isinstance(cell, list | np.ndarray) and dict in map(type, cell)
-    )
-
-
 def _require_sound(cells: pd.Series, role: str, reading: Reading, is_told: bool) -> None:
     """Refuse a column that lost something before we read it. Those without a role may."""
-    if role == "text" and cells.dtype == object and any(map(_holds_objects, cells)):
+    if (
+        role == "text"
+        and cells.dtype == object
+        and dict in map(type, chain(cells, cells.explode()))
+    ):
         raise ValueError(
             f"Column {cells.name!r} holds objects; choose the text with --text (in Python, text=)."
         )

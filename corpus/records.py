@@ -11,7 +11,7 @@ import pyarrow as pa
 lazy from pyarrow import parquet
 
 from opinionlab.corpus.cells import count_names, to_table
-from opinionlab.corpus.columns import WRAPPERS, name_key, usual_keys
+from opinionlab.corpus.columns import WRAPPERS, last_key, name_key, usual_keys
 from opinionlab.corpus.sources import Reading
 from opinionlab.corpus.values import POLARITIES, cell_text
 
@@ -132,7 +132,7 @@ def _flat(frame: pd.DataFrame, keys: set[str], reading: Reading) -> pd.DataFrame
         reading.skip("without a review", rows[name].isna().sum())
         rows = rows.dropna(subset=name)
         reviews = _spread(rows.pop(name).to_frame(), keys)
-        others = {n: f"parent.{n}" for n in rows if _last_key(n) in OWN_KEYS}
+        others = {n: f"parent.{n}" for n in rows if last_key(n) in OWN_KEYS}
         frame = pd.concat([rows.rename(columns=others), reviews], axis=1)
     return frame.copy().set_axis(pd.RangeIndex(1, len(frame) + 1))
 
@@ -157,13 +157,9 @@ def _list_of_reviews(frame: pd.DataFrame, chosen: str) -> str | None:
     lists = [
         str(name)
         for name, cells in frame.items()
-        if (_last_key(name) in WRAPPERS or chosen.startswith(f"{name}."))
+        if (last_key(name) in WRAPPERS or chosen.startswith(f"{name}."))
         and _has_names([c for c in cells if isinstance(c, list | np.ndarray) and len(c)], TEXT_KEYS)
     ]
-    texts = {n for n in frame if (n == chosen if chosen else _last_key(n) in TEXT_KEYS)}
-    is_plain = not chosen and any(_last_key(name) in ("review", "reviews") for name in lists)
+    texts = {n for n in frame if (n == chosen if chosen else last_key(n) in TEXT_KEYS)}
+    is_plain = not chosen and any(last_key(name) in ("review", "reviews") for name in lists)
     return lists[0] if len(lists) == 1 and (is_plain or texts <= set(lists)) else None
-
-
-def _last_key(name: Any) -> str:
-    return name_key(str(name).rpartition(".")[2])

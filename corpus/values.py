@@ -108,11 +108,6 @@ def spell_scores(cells: pd.Series) -> pd.Series:
     return cells.replace({word[:3]: word for word in POLARITIES})
 
 
-def is_number(cells: pd.Series) -> pd.Series:
-    """Say which strings spell a number."""
-    return cells.str.fullmatch(rf"\s*{NUMBER}\s*", case=False)
-
-
 def numbers_where_plain(cells: pd.Series) -> pd.Series:
     """Turn a column of strings into numbers if no zero or digit is lost by it."""
     given = cells.where(cells != "")
@@ -125,8 +120,6 @@ def numbers_where_plain(cells: pd.Series) -> pd.Series:
 
 
 def _series(values: Any) -> pd.Series:
-    if isinstance(values, pd.Series):
-        return values
     return pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
 
 

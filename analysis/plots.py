@@ -64,7 +64,7 @@ def plot_map(
     for number, (row, column) in enumerate(np.ndindex(grid)):
         listed = "\n".join(word[:MAX_WORD] for word in words.iloc[number] if word)
         style = {"fontsize": 9, "parse_math": False, "ha": "center", "va": "center"}
-        colour = "0.55" if faint[number] else "black"
+        colour = "0.38" if faint[number] else "black"
         axes.text(column + 0.5, row + 0.55, listed, color=colour, **style)  # type: ignore[arg-type]
         for offset, text, side in (
             (0.04, number, "left"),

@@ -1,4 +1,4 @@
-"""Whether `evaluate --topics` finds the number of topics that was planted, in five minutes."""
+"""Whether `evaluate --topics` finds the number of topics that was planted, in 15 minutes."""
 
 import numpy as np
 import pandas as pd

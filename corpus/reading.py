@@ -133,7 +133,8 @@ def _require_sound(cells: pd.Series, role: str, reading: Reading, is_told: bool)
         and dict in map(type, chain(cells, cells.explode()))
     ):
         raise ValueError(
-            f"Column {cells.name!r} holds objects; choose the text with --text (in Python, text=)."
+            f"Column {cells.name!r} holds objects; choose the text with --text (in Python, text=), "
+            f"as in '{cells.name}.body'."
         )
     if reading.format.startswith("a workbook") and (is_lost := cells == UNCALCULATED).any():
         raise ValueError(

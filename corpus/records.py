@@ -104,7 +104,8 @@ def _object_table(value: dict[str, Any], keys: set[str], reading: Reading) -> pd
     parts = {name: part for name, part in value.items() if isinstance(part, list | dict)}
     plain = value.keys() - parts.keys() - {"message"}  # That may be an API's word of success.
     columns = [n for n, p in parts.items() if dict not in map(type, p) and not _has_names(p, keys)]
-    tables = [n for n in parts if n not in columns and (type(parts[n]) is list or n in WRAPPERS)]
+    holders = [n for n, p in parts.items() if type(p) is list or n in WRAPPERS or len(value) == 1]
+    tables = [name for name in holders if name not in columns]
     tables = [n for n in tables if _has_names(parts[n], keys)] or tables
     if count_names(plain, TEXT_KEYS if tables else keys):
         return _json_table([value], keys, reading)

@@ -144,6 +144,7 @@ DESCRIBED = [{"description": A, "rating": 4}, {"description": B, "rating": 1}]
         ([RECORDS[0] | {"response": ""}, RECORDS[1] | {"response": THANKS}], None),
         ([{"text": "A small inn", "rating": 2.5, "reviews": RECORDS}], None),
         ([{"hotel": {"stars": 3}, "attributes": record} for record in RECORDS], None),
+        ({"feed": {"title": "Latest", "entry": RECORDS}}, None),
         ({"message": "success", "data": {"items": RECORDS}}, None),
         ({"body": [A, B], "rating": [4, 1], "author": [{"id": "u"}, {"id": "v"}]}, None),
         ({"columns": [{"name": "body"}, {"name": "rating"}], "data": [[A, 4], [B, 1]]}, None),
@@ -174,3 +175,10 @@ def test_a_number_that_is_no_step_of_the_scale_is_refused(tmp_path, score):
     (tmp_path / "a.csv").write_text(f"text,score\n{A},4 - Good\n{B},{score}\n")
     with pytest.raises(ValueError, match="row 3"):
         read_reviews(tmp_path / "a.csv")
+
+
+def test_a_list_of_another_name_is_read_once_it_is_chosen(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"sku": 1, "said": RECORDS}]))
+    with pytest.raises(ValueError, match=r"holds objects.*'said\.body'"):
+        read_reviews(tmp_path / "a.json")
+    assert read_reviews(tmp_path / "a.json", text="said.body")["text"].tolist() == [A, B]

@@ -78,7 +78,7 @@ def test_a_mistyped_score_is_refused_by_the_tables_row():
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        *[(name, SCORES) for name in ("Note", "review", "feedback", "How was your day")],
+        *[(name, SCORES) for name in ("Betyg", "review", "feedback", "How was your day")],
         *[(name, SCORES) for name in ("satisfaction_index", "star_count")],
         *[("Q1", pair * 10) for pair in (["5 - Good", "1 - Bad"], ["★★★", "★"], ["pos", "neg"])],
         ("Q1", ["4,0 von 5 Sternen", "1,0 von 5 Sternen"] * 10),
@@ -110,9 +110,9 @@ def test_ids_and_dates_are_not_taken_for_a_missed_score():
     ("columns", "options", "status", "message"),
     [
         ({"stars": [*SCORES[:-1], -1]}, [], 2, "-1 in row 21"),
-        ({"Note": SCORES}, [], 2, "could be 'Note'"),
-        ({"Note": SCORES}, ["--score", "Note"], 0, "Labels: 20, from 1 to 5"),
-        ({"Note": SCORES}, ["--score", "none"], 0, "Wrote"),
+        ({"Betyg": SCORES}, [], 2, "could be 'Betyg'"),
+        ({"Betyg": SCORES}, ["--score", "Betyg"], 0, "Labels: 20, from 1 to 5"),
+        ({"Betyg": SCORES}, ["--score", "none"], 0, "Wrote"),
         ({}, [], 0, "Labels: none, since no column"),
     ],
 )

@@ -119,8 +119,8 @@ def test_a_mistyped_or_missed_rating_is_refused(gear):
     with pytest.raises(ValueError, match="999 in row 7"):
         small().fit(table)
     assert small(max_iter=2, score_range=(1, 999)).fit(table).finished_
-    with pytest.raises(ValueError, match="could be 'Sterne'"):
-        small().fit(gear.rename(columns={"score": "Sterne"}))
+    with pytest.raises(ValueError, match="could be 'Betyg'"):
+        small().fit(gear.rename(columns={"score": "Betyg"}))
 
 
 def test_stop_words_mean_the_same_in_both_families():

@@ -142,7 +142,8 @@ def _spread(frame: pd.DataFrame, keys: set[str]) -> pd.DataFrame:
     """Known objects as columns, such as user.id. A field that is not always one stays as well."""
     parts: list[Any] = [frame.iloc[:, :0]]
     for name, cells in frame.items():
-        objects = [c if isinstance(c, dict) else {} for c in cells] if cells.dtype == object else []
+        has_objects = cells.dtype == object and dict in map(type, cells.to_numpy())
+        objects = [c if isinstance(c, dict) else {} for c in cells] if has_objects else []
         is_known = any(objects) and _has_names({name: [*filter(None, objects)]}, keys)
         plain = (cell_text(cell) for cell in cells if not isinstance(cell, dict))
         if not is_known or set(plain) - {"", "[]"}:

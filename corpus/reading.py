@@ -127,11 +127,8 @@ def _read_cells(path: Path, keys: set[str], reading: Reading) -> pd.DataFrame:
 
 def _require_sound(cells: pd.Series, role: str, reading: Reading, is_told: bool) -> None:
     """Refuse a column that lost something before we read it. Those without a role may."""
-    if (
-        role == "text"
-        and cells.dtype == object
-        and dict in map(type, chain(cells, cells.explode()))
-    ):
+    is_mixed = role == "text" and pd.api.types.infer_dtype(cells).startswith("mixed")
+    if is_mixed and dict in map(type, chain(cells, cells.explode())):
         raise ValueError(
             f"Column {cells.name!r} holds objects; choose the text with --text (in Python, text=), "
             f"as in '{cells.name}.body'."

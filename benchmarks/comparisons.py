@@ -1,4 +1,4 @@
-"""The tables of docs/comparing.md. It takes about half an hour."""
+"""The tables of docs/comparing.md. It takes about twenty minutes."""
 
 import pandas as pd
 
